@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use crate::masking::Secrets;
-use crate::value::{Joinable, List, Map, Name, Pieces, Shared, Text, Value, latest};
+use crate::value::{Joinable, List, Map, Name, Piece, Pieces, Shared, Text, Value, latest};
 
 /// A smaller text or map is kept whole, for people to read.
 const SMALL_BYTES: usize = 1024;
@@ -55,6 +55,9 @@ impl Edit {
             (Value::Text(old), Value::Text(new), Some(AT_START)) => new.followed_by(old).into(),
             (Value::List(old), Value::List(new), Some(AT_START)) => {
                 Value::List(new.followed_by(old))
+            }
+            (Value::Map(old), Value::Map(new), Some(AT_START)) => {
+                Value::Map(old.preceded_by(new.whole()))
             }
             (Value::Text(old), Value::Text(new), Some(Splice { at, removed })) => {
                 [old.get(..at)?, &**new, old.get(at.checked_add(removed)?..)?].concat().into()
@@ -164,7 +167,8 @@ impl Comparison<'_> {
                 self.lists(one, other).or_else(|| self.splice(old, new))
             }
             (Value::Map(one), Value::Map(other)) if !one.is_empty() => {
-                self.maps(one, other).or_else(|| self.splice(old, new))
+                let edited = self.map_start(one, other).or_else(|| self.maps(one, other));
+                edited.or_else(|| self.splice(old, new))
             }
             _ => are_identical(old, new).then_some(()),
         }
@@ -221,11 +225,7 @@ impl Comparison<'_> {
         let pairs = older.all.iter().zip(&newer.all);
         let common = pairs.take_while(|(one, other)| Arc::ptr_eq(&one.content, &other.content));
         let common = &older.all[..common.count()];
-        let rest = |pieces: &Pieces<Map>| match &pieces.all[common.len()..] {
-            [only] => only.content.clone(),
-            rest => Map::join(&rest.iter().map(|piece| &*piece.content).collect::<Vec<_>>()),
-        };
-        let (old_rest, new_rest) = (rest(&older), rest(&newer));
+        let [old_rest, new_rest] = [&older, &newer].map(|it| joined(&it.all[common.len()..]));
         let is_added = |key: &&Name| latest(common, key).is_none();
         let mut added = new_rest.keys().filter(is_added);
         if !old_rest.keys().filter(is_added).all(|key| added.next() == Some(key)) {
@@ -245,6 +245,34 @@ impl Comparison<'_> {
         }
         if !entries.is_empty() {
             self.add(None, owned(entries.into_iter()));
+        }
+        Some(())
+    }
+
+    /// For a map that has new keys at its start, or old ones that have moved there.
+    fn map_start(&mut self, old: &Shared<Map>, new: &Shared<Map>) -> Option<()> {
+        let (older, newer) = (old.to_pieces(), new.to_pieces());
+        let [old_first, new_first] = [&older, &newer].map(|it| it.contents().next()?.keys().next());
+        let pairs = older.contents().rev().zip(newer.contents().rev());
+        let common = pairs.take_while(|(one, other)| std::ptr::eq(*one, *other)).count();
+        if old_first == new_first && common == 0 {
+            return None;
+        }
+        let [old_rest, new_rest] =
+            [&older, &newer].map(|it| joined(&it.all[..it.all.len() - common]));
+        let is_kept = |(key, value): (&Name, &Value)| {
+            new_rest.get(key).is_some_and(|now| are_identical(value, now))
+        };
+        if !old_rest.iter().all(is_kept) {
+            return None;
+        }
+        let mut later = usize::MAX;
+        let is_in_order = |key: &&Name| {
+            old_rest.get_index_of(key).is_some_and(|at| at < std::mem::replace(&mut later, at))
+        };
+        let added = new_rest.len() - new_rest.keys().rev().take_while(is_in_order).count();
+        if added > 0 {
+            self.add(Some(AT_START), owned(new_rest.iter().take(added)));
         }
         Some(())
     }
@@ -273,6 +301,13 @@ impl Comparison<'_> {
         };
         self.add(Some(splice), value);
         Some(())
+    }
+}
+
+fn joined(pieces: &[Arc<Piece<Map>>]) -> Arc<Map> {
+    match pieces {
+        [only] => only.content.clone(),
+        _ => Map::join(&pieces.iter().map(|piece| &*piece.content).collect::<Vec<_>>()),
     }
 }
 
@@ -442,6 +477,32 @@ mod tests {
             }
         }
         assert!(edited > 1800, "{edited}");
+    }
+
+    #[test]
+    fn a_map_that_grows_at_either_end_is_stored_as_small_edits() {
+        let (rng, secrets) = (&mut Rng::with_seed(1), Secrets::default());
+        let (mut map, mut plain, mut stored) = (Shared::from(Map::new()), Map::new(), 0);
+        for round in 0..2000_u32 {
+            let entry = Arc::new(Map::from([(rng.u16(..900).to_string().into(), round.into())]));
+            let (grown, parts) = match rng.u8(..5) {
+                0 => (map.with(&entry), [&plain, &*entry]),
+                _ => (map.preceded_by(&entry), [&*entry, &plain]),
+            };
+            plain = Arc::unwrap_or_clone(Map::join(&parts));
+            let (old, new) = (Value::Map(map), Value::Map(grown));
+            let edits = between(&old, &new, &secrets);
+            stored += edits
+                .as_ref()
+                .map_or(new.weight(), |it| it.iter().map(|it| it.value.weight()).sum());
+            let edited = edits.map_or(new.clone(), |edits| apply(&edits, old).unwrap());
+            for value in [&new, &edited] {
+                assert!(are_identical(value, &plain.clone().into()), "round {round}");
+            }
+            let Value::Map(edited) = edited else { unreachable!() };
+            map = edited;
+        }
+        assert!(stored < 150_000, "{stored}");
     }
 
     #[test]

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::value::{Json, JsonMap, Map, Value};
+use crate::value::{Json, JsonMap, Map, Pieces, Shared, Value};
 
 /// The field in which a task that runs code names the files to keep.
 pub const OUTPUTS: &str = "outputs";
@@ -47,7 +47,8 @@ impl FileRef {
     }
 
     pub fn from_value(value: &Value) -> Option<Self> {
-        value.as_map().filter(|map| map.len() == FIELD_COUNT && map.contains_key(TYPE_KEY))?;
+        let Value::Map(map) = value else { return None };
+        (map.len() == FIELD_COUNT && map.contains_key(TYPE_KEY)).then_some(())?;
         Self::from_json(&value.to_json())
     }
 
@@ -80,10 +81,25 @@ fn base_name(path: &str) -> String {
 
 /// Adds the files in a value, at any depth.
 pub fn collect(value: &Value, files: &mut Vec<FileRef>) {
-    match FileRef::from_value(value) {
-        Some(file) => files.push(file),
-        None => value.unpacked().children().for_each(|child| collect(child, files)),
+    match value {
+        Value::List(Shared::Pieces(pieces))
+            if !may_hold_any(pieces, |items| any_in(items.iter())) => {}
+        Value::Map(Shared::Pieces(pieces)) if !may_hold_any(pieces, |map| any_in(map.values())) => {
+        }
+        _ if let Some(file) = FileRef::from_value(value) => files.push(file),
+        _ => value.unpacked().children().for_each(|child| collect(child, files)),
     }
+}
+
+/// The versions of a growing value share their pieces, so each is searched once.
+fn may_hold_any<T>(pieces: &Pieces<T>, holds: impl Fn(&T) -> bool) -> bool {
+    pieces.all.iter().any(|piece| *piece.may_hold_file.get_or_init(|| holds(&piece.content)))
+}
+
+fn any_in<'a>(values: impl Iterator<Item = &'a Value>) -> bool {
+    let mut files = Vec::new();
+    values.for_each(|value| collect(value, &mut files));
+    !files.is_empty()
 }
 
 pub(crate) fn with_placeholders(value: &Value) -> Value {

@@ -1,6 +1,6 @@
 //! A compiled playbook: one spelling for everything, names resolved, templates parsed.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use crate::inputs::Inputs;
@@ -43,7 +43,7 @@ pub struct Playbook {
     pub python: Option<PythonSetup>,
     pub state: Option<StateDef>,
     pub steps: Vec<Step>,
-    pub step_by_name: HashMap<Name, StepIndex>,
+    pub step_by_name: foldhash::HashMap<Name, StepIndex>,
     pub entry: StepIndex,
     pub final_step: Option<StepIndex>,
     pub no_next_is_error: bool,

@@ -3,13 +3,29 @@
 /// `None` if no name is near enough to be the one that was meant.
 pub fn closest<'a>(wrong: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let (wrong, most_edits) = (wrong.to_lowercase(), wrong.chars().count().div_ceil(3).min(3));
-    known
-        .into_iter()
-        .filter(|name| name.chars().count().abs_diff(wrong.chars().count()) <= most_edits)
-        .map(|name| (strsim::osa_distance(&wrong, &name.to_lowercase()), name))
-        .filter(|(edits, name)| *edits <= most_edits && *edits < name.len())
-        .min()
-        .map(|(_, name)| name)
+    let (length, letters) = (wrong.chars().count(), letters_of(&wrong));
+    let mut best: Option<(usize, &str)> = None;
+    for name in known {
+        let most = best.map_or(most_edits, |(edits, _)| edits);
+        // Each letter that only one of them has takes an edit, and this is far quicker to tell.
+        let others = letters_of(name);
+        let lacking = (letters & !others).count_ones().max((others & !letters).count_ones());
+        if lacking as usize > most || name.chars().count().abs_diff(length) > most {
+            continue;
+        }
+        let edits = strsim::osa_distance(&wrong, &name.to_lowercase());
+        if edits <= most && edits < name.len() && best.is_none_or(|best| (edits, name) < best) {
+            best = Some((edits, name));
+        }
+    }
+    best.map(|(_, name)| name)
+}
+
+/// A bit for each of its letters, in lower case. Several letters may share a bit.
+fn letters_of(name: &str) -> u128 {
+    name.chars()
+        .flat_map(char::to_lowercase)
+        .fold(0, |bits, letter| bits | 1 << (letter as u32 % 128))
 }
 
 /// Stricter than [`closest`], for where unknown names are allowed: the two differ only in case and

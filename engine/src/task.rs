@@ -24,9 +24,10 @@ pub struct Task {
     pub kind: ToolKind,
     /// The kind's own fields, under their current names.
     pub config: JsonMap,
-    /// An `http` task's `body`, in place of that field, if it is a large list or map to send as JSON.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub large_body: Option<Value>,
+    /// Fields that hold much data, and are left out of `config`: a `body` to send as JSON, a statement's
+    /// `params`, a child's `payload`, or a conversation's `turns`.
+    #[serde(default, skip_serializing_if = "Map::is_empty")]
+    pub bulk: Map,
     /// The step's and the task's `input`.
     pub input: Map,
     /// Values that rendered code refers to by position: `$STEPWELL_VALUE_0` in a shell,
@@ -75,7 +76,7 @@ impl Task {
             id,
             kind,
             config,
-            large_body: None,
+            bulk: Map::new(),
             input: Map::new(),
             bindings: Vec::new(),
             context: None,
@@ -96,7 +97,12 @@ impl Task {
     /// The values that it shares with its execution.
     pub fn data(&self) -> impl Iterator<Item = &Value> {
         let context = self.context.iter().flat_map(Map::values);
-        self.input.values().chain(&self.bindings).chain(context).chain(&self.large_body)
+        self.input.values().chain(&self.bindings).chain(context).chain(self.bulk.values())
+    }
+
+    /// One that may be in [`Self::bulk`].
+    pub fn field(&self, name: &str) -> Option<Value> {
+        self.bulk.get(name).cloned().or_else(|| Some(self.config.get(name)?.clone().into()))
     }
 
     pub fn uses_files(&self) -> bool {

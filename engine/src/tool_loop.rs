@@ -156,7 +156,7 @@ impl Usage {
 impl Turn {
     /// `None` if this result of an `llm` task is its answer.
     pub fn unfinished(result: &Value) -> Option<Self> {
-        from_json::<Self>(&result.to_json()).ok().filter(|turn| !turn.is_answer())
+        from_json::<Self>(result).ok().filter(|turn| !turn.is_answer())
     }
 
     pub fn is_answer(&self) -> bool {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use bytes::{Bytes, BytesMut};
+use bytes::{BufMut, Bytes, BytesMut};
 use fallible_iterator::FallibleIterator;
 use futures_util::FutureExt;
 use postgres_protocol::Oid;
@@ -87,7 +87,28 @@ impl Connection {
 
     /// Sends any number of statements. Their values come back as text, from [`Self::next`].
     pub async fn send(&mut self, sql: &str) -> Result<()> {
-        self.request(|out| frontend::query(sql, out)).await
+        // A long text is not copied whole. The last part is a full one, so nothing that follows
+        // an abandoned message can complete it.
+        const PART_BYTES: usize = 256 * 1024;
+        let mut parts = sql.as_bytes().rchunks(PART_BYTES);
+        let last = parts.next().unwrap_or_default();
+        self.begin_request(|out| {
+            if sql.contains('\0') {
+                return Err(std::io::Error::other("it holds a NUL"));
+            }
+            let length = i32::try_from(sql.len() + 5)
+                .map_err(|_| std::io::Error::other("it is too long"))?;
+            out.put_u8(b'Q');
+            out.put_i32(length);
+            Ok(())
+        })?;
+        for part in parts.rev() {
+            self.wire.outgoing.put_slice(part);
+            self.flush().await?;
+        }
+        self.wire.outgoing.put_slice(last);
+        self.wire.outgoing.put_u8(0);
+        self.flush().await
     }
 
     /// The next reply to the last request, until there are no more.
@@ -302,6 +323,14 @@ impl Connection {
         &mut self,
         write: impl FnOnce(&mut BytesMut) -> std::io::Result<()>,
     ) -> Result<()> {
+        self.begin_request(write)?;
+        self.flush().await
+    }
+
+    fn begin_request(
+        &mut self,
+        write: impl FnOnce(&mut BytesMut) -> std::io::Result<()>,
+    ) -> Result<()> {
         if self.is_busy() {
             return Err(Error::Io(std::io::Error::other("an earlier request was broken off")));
         }
@@ -310,7 +339,7 @@ impl Connection {
             return Err(Error::data(format!("a statement cannot be sent: {cause}")));
         }
         self.state = State::Busy;
-        self.flush().await
+        Ok(())
     }
 
     /// A server that has hung up may have said why first.

@@ -20,7 +20,7 @@ const PIECES_MARK: &str = "#";
 /// These hold some 10 MB of JSON.
 const MANY_PIECES: usize = 8;
 /// Series that can be read side by side without going back to their whole versions.
-const LATEST_KEPT: usize = 16;
+const LATEST_KEPT: usize = 256;
 
 #[derive(Serialize, Deserialize)]
 struct Edited {

@@ -8,7 +8,8 @@ use stepwell_catalog::{Keys, SecretKey, binding};
 use stepwell_engine::machine::{Entry, Event, JOURNAL_FORMAT, Version};
 use stepwell_engine::{Code, ExecutionId, Secrets, Seq, Timestamp, Value, Warning};
 use stepwell_store::{
-    Append, Batch, ContentHash, Epoch, Execution, JournalRow, RowPlace, SealedIn, StoredResult,
+    Append, Batch, ContentHash, Epoch, Execution, JournalRow, LazyText, RowPlace, SealedIn,
+    StoredResult,
 };
 use stepwell_worker::threads::polled_aside;
 
@@ -104,22 +105,23 @@ impl Writer<'_> {
                     .collect::<Vec<_>>()
             })
             .filter(|masked| *masked != real.events);
-        let (body, sealed) = match masked {
-            None => (to_json(&real), None),
+        let count = real.events.len() as u32;
+        let (shown, sealed) = match masked {
+            None => (real, None),
             Some(events) => {
                 let (key, place) = (self.keys.sealing(), place(self.execution, first_seq));
                 let sealed = key.seal(to_json(&real).as_bytes(), &binding(&place));
                 self.batch.sealed_with.insert(key.id());
-                (to_json(&Body { events, blobs: real.blobs }), Some(sealed))
+                (Body { events, blobs: real.blobs }, Some(sealed))
             }
         };
         Append {
             execution: self.execution,
             epoch,
             first_seq,
-            events: real.events.len() as u32,
+            events: count,
             version: JOURNAL_FORMAT,
-            body,
+            body: LazyText::new(move || to_json(&shown)),
             sealed,
         }
     }

@@ -6,7 +6,7 @@ use stepwell_catalog::{Keys, Program, tool_inputs};
 use stepwell_engine::machine::{Entry, Event, Rerun, Reuse, Start, State, Trial};
 use stepwell_engine::tool_loop::ARGUMENTS;
 use stepwell_engine::trace::Tracer;
-use stepwell_engine::{ExecutionId, Json, Map, Name, Status};
+use stepwell_engine::{ExecutionId, Json, Map, Name, Status, Value};
 use stepwell_store::{Acceptor, Execution, Member};
 
 use crate::core::{Call, ChildCall, ChildStart, Loaded, Restored, Resumption, config_text};
@@ -276,9 +276,9 @@ fn payload_of(call: &Call, program: &Program) -> Result<Map> {
         None => call.task.input.clone(),
     };
     for field in ["payload", "invoke_kwargs"] {
-        match call.task.config.get(field) {
-            Some(Json::Object(more)) => payload.extend(Map::from(more.clone())),
-            None | Some(Json::Null) => {}
+        match call.task.field(field) {
+            Some(Value::Map(more)) => payload.extend(Map::clone(&more)),
+            None | Some(Value::Null) => {}
             Some(_) => return Err(Error::Invalid(format!("`{field}` must be a map"))),
         }
     }

@@ -64,7 +64,7 @@ mod write_lock;
 
 pub use audit::{Act, Actor, AuditFilter, AuditRow};
 pub use backfills::{BackfillRow, BackfillSlot, NewBackfill, OpenSlot};
-pub use commit::{Append, Batch, Blob, Description, Ending, Parking, SavedState, Waits};
+pub use commit::{Append, Batch, Blob, Description, Ending, LazyText, Parking, SavedState, Waits};
 pub use credentials::{CredentialInfo, SealedCredential};
 pub use dedup::DedupKey;
 pub use diagnoses::Settled;

@@ -119,12 +119,22 @@ impl Store {
 
     /// One transaction, while no process runs another through this method. Gives the last statement's rows.
     pub(crate) async fn write_serially(&self, statements: Vec<Sql<'_>>) -> Result<Vec<Row>> {
+        self.write_between(["", ""], statements).await
+    }
+
+    /// As [`Self::write_serially`], with SQL to run before the transaction and after it.
+    pub(crate) async fn write_between(
+        &self,
+        [before, after]: [&str; 2],
+        statements: Vec<Sql<'_>>,
+    ) -> Result<Vec<Row>> {
         if statements.iter().any(Sql::holds_nul) {
             return Err(nul_refused());
         }
         let mut pooled = self.0.writers.lend().await?;
         let transaction = async {
-            pooled.connection.begin_serially().await?;
+            let begin = format!("{before}{}", pooled.connection.serial_begin());
+            pooled.connection.script(&begin).await?;
             let mut rows = Vec::new();
             for sql in &statements {
                 rows = pooled.connection.fetch(sql).await?;
@@ -133,7 +143,7 @@ impl Store {
                     pooled.connection.fetch(&recording).await?;
                 }
             }
-            pooled.connection.script("COMMIT").await?;
+            pooled.connection.script(&format!("COMMIT{after}")).await?;
             Ok(rows)
         };
         let rows = transaction.await;

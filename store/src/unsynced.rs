@@ -1,10 +1,10 @@
 //! Writes that need not wait for the disk.
 
-use crate::sql::{Row, Sql, nul_refused};
+use crate::sql::{Row, Sql};
 use crate::{Backend, Result, Store};
 
 impl Store {
-    /// As [`Self::write_serially`], without audit entries, for a write that a crash just before it would do no harm to lose.
+    /// As [`Self::write_serially`], for a write that a crash just before it would do no harm to lose.
     ///
     /// SQLite's log keeps its order, so the next commit syncs this one too. Only a machine that stops can lose it,
     /// and every process that saw it stops with that. Postgres can stop alone, so there it is synced as usual.
@@ -12,23 +12,9 @@ impl Store {
         if self.backend() == Backend::Postgres {
             return self.write_serially(statements).await;
         }
-        if statements.iter().any(Sql::holds_nul) {
-            return Err(nul_refused());
-        }
-        let mut pooled = self.0.writers.lend().await?;
-        let connection = &mut pooled.connection;
         // A connection that does not get to the end is closed, so the setting reaches no other write.
-        let transaction = async {
-            connection.script("PRAGMA synchronous = NORMAL; BEGIN IMMEDIATE").await?;
-            let mut rows = Vec::new();
-            for sql in &statements {
-                rows = connection.fetch(sql).await?;
-            }
-            connection.script("COMMIT; PRAGMA synchronous = FULL").await?;
-            Ok(rows)
-        };
-        let rows = transaction.await;
-        pooled.give_back(rows)
+        let settings = ["PRAGMA synchronous = NORMAL; ", "; PRAGMA synchronous = FULL"];
+        self.write_between(settings, statements).await
     }
 }
 

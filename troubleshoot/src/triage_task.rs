@@ -40,7 +40,7 @@ async fn act(diagnoser: &Diagnoser, mut task: Task, reach: &Reach) -> Result<Jso
     }
     let checked = locate::check_within(diagnoser, reach, knobs.execution_id, knobs.event_id);
     checked.await.map_err(task_error)?;
-    let action = stepwell_engine::value::from_json(&task.config.into()).map_err(|error| {
+    let action = stepwell_engine::value::from_json(&task.config).map_err(|error| {
         TaskError::new(Code::InvalidSetting, format!("the triage task's fields are wrong: {error}"))
     })?;
     match action {

@@ -27,7 +27,7 @@ pub async fn run(http: &Client, models: &Models, task: &Task) -> Result<Json> {
     let endpoint = endpoint(models, provider, credential)?;
     let schema = settings.schema.map(Schema::new).transpose()?;
     let format = schema.map_or(Format::Text, |schema| Format::Checked(schema.into()));
-    let transcript = transcript(&task.config)?;
+    let transcript = transcript(task)?;
     let call = Call { transcript, ..Call::from_settings(&settings.call, format)? };
 
     let answer =
@@ -60,11 +60,11 @@ pub async fn run(http: &Client, models: &Models, task: &Task) -> Result<Json> {
 }
 
 /// The engine adds it to each turn of a tool loop.
-fn transcript(config: &JsonMap) -> Result<Transcript> {
-    let Some((tools, turns)) = config.get("tools").zip(config.get("turns")) else {
+fn transcript(task: &Task) -> Result<Transcript> {
+    let Some((tools, turns)) = task.config.get("tools").zip(task.field("turns")) else {
         return Ok(Transcript::default());
     };
-    let read = || Ok(Transcript { tools: from_json(tools)?, turns: from_json(turns)? });
+    let read = || Ok(Transcript { tools: from_json(tools)?, turns: from_json(&turns)? });
     read().map_err(|cause: serde_json::Error| {
         TaskError::new(Code::InternalError, format!("cannot read the conversation: {cause}"))
     })

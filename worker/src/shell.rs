@@ -90,10 +90,13 @@ async fn run_script(
     for (index, value) in task.bindings.iter().enumerate() {
         command.env(format!("STEPWELL_VALUE_{index}"), as_text(&value.to_json()).as_ref());
     }
-    let (argument, stdin) =
-        if script.len() <= ARGUMENT_BYTES { (script, "") } else { (r#"eval "$(cat)""#, script) };
+    let (argument, stdin) = if script.len() <= ARGUMENT_BYTES {
+        (script, None)
+    } else {
+        (r#"eval "$(cat)""#, Some(script))
+    };
     command.args(["-e", "-c", "--", argument]);
-    process::run(watchdog, task, command, stdin.as_bytes(), |stream, bytes| {
+    process::run(watchdog, task, command, stdin.as_slice(), |stream, bytes| {
         printed.push(stream, bytes)
     })
     .await

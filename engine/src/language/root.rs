@@ -142,7 +142,7 @@ fn deadlines(root: &Record, report: &mut Report) -> (Option<TimeLimit>, Option<T
 }
 
 fn index_steps(nodes: &[Node], report: &mut Report) -> StepIndexes {
-    let mut indexes = StepIndexes::with_capacity(nodes.len());
+    let mut indexes = StepIndexes::default();
     for (position, node) in nodes.iter().enumerate() {
         let Some((name, span)) = node.get("step").and_then(|name| Some((name.text()?, name.span)))
         else {

@@ -1,7 +1,5 @@
 //! A step's `next`, in each of its forms.
 
-use std::collections::HashMap;
-
 use super::compiler::Compiler;
 use super::grammar::{ARC, ARC_TARGET, ROUTER};
 use super::shape::{Record, Type};
@@ -11,7 +9,7 @@ use crate::playbook::{RouteArc, Router, StepIndex, TaskDef, VariableScope};
 use crate::template::Guard;
 use crate::value::Name;
 
-pub type StepIndexes = HashMap<Name, StepIndex>;
+pub type StepIndexes = foldhash::HashMap<Name, StepIndex>;
 
 impl Compiler<'_, '_> {
     pub fn router(&mut self, step: &Record, tasks: &[TaskDef], steps: &StepIndexes) -> Router {

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use serde_json::json;
+
 use super::state::{Attempt, PipelineRun, TaskPhase, tasks_of};
 use crate::code::Code;
 use crate::error::TaskError;
@@ -14,7 +16,7 @@ use crate::playbook::{Step, TaskDef};
 use crate::time::Timestamp;
 use crate::tool_loop::{Tool, ToolCall, ToolLoop, Turn};
 use crate::tools::ToolKind;
-use crate::value::{Json, JsonMap, Name, Value};
+use crate::value::{Json, JsonMap, List, Name, Value};
 use crate::wording::keep_both_ends;
 
 const IN_DOUBT: &str = "this very call was cut off before, and may have had its effect, so it is \
@@ -25,6 +27,8 @@ pub(super) struct Conversation {
     /// The tools of each MCP server that has been asked.
     pub listings: Vec<Value>,
     pub turns: Vec<Turn>,
+    /// All but the last of those as values, which the task of each later turn shares.
+    earlier: Option<List>,
     /// When the first turn began.
     pub began: Option<Timestamp>,
     /// Runs by task that the pipeline's `results` do not count. They outlast the conversation.
@@ -107,6 +111,7 @@ impl Conversation {
                 turn.tool_calls.iter_mut().for_each(|call| call.hold_to(names.clone()));
                 self.began
                     .get_or_insert(Timestamp(at.0.saturating_sub_unsigned(attempt.duration_ms)));
+                self.earlier = Some(self.transcript());
                 self.turns.push(turn);
             }
             Part::Call(_) => {
@@ -121,6 +126,12 @@ impl Conversation {
         }
         self.refuse_calls_in_doubt();
         Some(())
+    }
+
+    pub fn transcript(&self) -> List {
+        let last =
+            List::from(Vec::from_iter(self.turns.last().map(|turn| Value::from(json!(turn)))));
+        self.earlier.as_ref().map_or_else(|| last.clone(), |earlier| earlier.followed_by(&last))
     }
 
     /// Models try a failed call again, which would undo `at_most_once`.

@@ -3,16 +3,14 @@
 //! The template is rendered a second time with the secrets masked. Words that only the real
 //! rendering holds came from them.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
 use super::evaluate::Evaluator;
+use super::new_words::Renderings;
 use crate::masking::{Secrets, json_object_in};
 use crate::template::{Binding, Notes, Scope, Template, View};
 use crate::time::Timestamp;
 use crate::value::{Name, Value};
-
-const SHORTEST_WORD: usize = 3;
 
 impl Evaluator<'_> {
     /// `first_binding` is where this rendering's bindings begin.
@@ -27,7 +25,7 @@ impl Evaluator<'_> {
         }
         let reads_secret = template.reads().iter().any(|path| {
             let value = deepest_value(&self.names, path);
-            value.is_some_and(|value| self.check.holds_secret(value, &self.secrets))
+            value.is_some_and(|value| self.check.may_hold_secret(value, &self.secrets))
         });
         if !reads_secret {
             return;
@@ -37,25 +35,22 @@ impl Evaluator<'_> {
         let mut notes = Notes { bindings, files, ..Notes::default() };
         let innocent = template
             .render(&MaskedScope { scope: &self.names, secrets: &self.secrets }, &mut notes);
-        // If it fails, as `int` does on a mask, the words that it read are still not made from a secret.
-        let innocent = innocent.map(|value| vec![value]).unwrap_or_else(|_| {
-            let read = template.reads().iter().filter_map(|path| deepest_value(&self.names, path));
-            read.map(|value| disguised(&value, &self.secrets)).collect()
-        });
-        let mut innocent_words: HashSet<&str> = words(template.source()).collect();
-        for value in innocent.iter().chain(&notes.bindings) {
-            collect_words(value, &mut innocent_words);
+        let mut renderings = Renderings { real: Vec::new(), innocent: notes.bindings };
+        let real = self.secrets.mask_sharing(rendered);
+        match innocent {
+            Ok(innocent) => renderings.add(&real, &innocent),
+            // If it fails, as `int` does on a mask, the words that it read are still not made from a secret.
+            Err(_) => {
+                let read =
+                    template.reads().iter().filter_map(|path| deepest_value(&self.names, path));
+                renderings.innocent.extend(read.map(|value| disguised(&value, &self.secrets)));
+                renderings.real.push(real);
+            }
         }
-
-        let real: Vec<_> =
-            self.notes.bindings[first_binding..].iter().chain([rendered]).cloned().collect();
-        let real = self.secrets.mask_value(&real.into());
-        let mut real_words = HashSet::new();
-        collect_words(&real, &mut real_words);
-        let mut derived: Vec<_> =
-            real_words.difference(&innocent_words).map(|word| word.to_string()).collect();
-        derived.sort_unstable();
-        self.learn(derived);
+        let bindings = self.notes.bindings[first_binding..].iter();
+        renderings.real.extend(bindings.map(|value| self.secrets.mask_value(value)));
+        renderings.innocent.push(template.source().into());
+        self.learn(renderings.new_words());
     }
 }
 
@@ -72,21 +67,16 @@ fn deepest_value(scope: &dyn Scope, path: &[Name]) -> Option<Value> {
     binding.whole()
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric() && !"+_-".contains(c))
-        .filter(|word| word.len() >= SHORTEST_WORD)
-}
-
-fn collect_words<'a>(value: &'a Value, found: &mut HashSet<&'a str>) {
-    found.extend(value.as_str().into_iter().flat_map(words));
-    value.children().for_each(|child| collect_words(child, found));
-}
-
 /// Masked, but a JSON secret stays JSON, so that its public fields do not become secrets when it is parsed.
 fn disguised(value: &Value, secrets: &Secrets) -> Value {
-    let fields = value.as_str().filter(|_| secrets.appear_in(value)).and_then(json_object_in);
+    let fields = match value {
+        Value::Text(text) if text.pieces().is_none() && secrets.appear_in(value) => {
+            json_object_in(text)
+        }
+        _ => None,
+    };
     fields.map_or_else(
-        || secrets.mask_value(value),
+        || secrets.mask_sharing(value),
         |fields| secrets.mask_value(&fields).to_json().to_string().into(),
     )
 }

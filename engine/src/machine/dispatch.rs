@@ -18,12 +18,12 @@ use crate::scripts::file_of;
 use crate::task::{Credential, Task};
 use crate::template::Templated;
 use crate::tools::{Runner, ToolKind};
-use crate::value::parts::LARGE_BYTES;
 use crate::value::{Json, Map, Name, Value};
 
 /// A larger field is left out of the journal's copy of a task's input.
 const SHOWN_FIELD_BYTES: usize = 2048;
-const BODY: &str = "body";
+/// A larger list or map would take much more as [`Json`].
+const BULK_BYTES: usize = 16 * 1024;
 
 impl Evaluator<'_> {
     /// Puts the step's and the task's `input` in scope, and returns both.
@@ -121,14 +121,16 @@ impl Evaluator<'_> {
 
         let python =
             self.names.playbook.python.as_ref().filter(|_| definition.kind.spec().runs_python());
-        let large_body = large_body(definition.kind, &config).cloned();
+        let bulk =
+            config.iter().filter(|(key, value)| is_bulk(definition.kind, key, value, &config));
+        let bulk: Map = bulk.map(|(key, value)| (key.clone(), value.clone())).collect();
         let task = Box::new(Task {
             id: TaskId { execution: self.names.id, started },
             kind: definition.kind,
-            config: (config.iter().filter(|(key, _)| large_body.is_none() || &***key != BODY))
+            config: (config.iter().filter(|(key, _)| !bulk.contains_key(key)))
                 .map(|(key, value)| (key.to_string(), value.to_json()))
                 .collect(),
-            large_body,
+            bulk,
             input: input.clone(),
             bindings: bindings.clone(),
             context,
@@ -215,20 +217,27 @@ impl Evaluator<'_> {
     }
 }
 
-/// See [`Task::large_body`].
-fn large_body(kind: ToolKind, config: &Map) -> Option<&Value> {
-    let body = config.get(BODY).filter(|body| kind == ToolKind::Http && body.as_str().is_none())?;
+/// See [`Task::bulk`].
+fn is_bulk(kind: ToolKind, field: &str, value: &Value, config: &Map) -> bool {
+    use ToolKind::{Agent, Duckdb, Http, Llm, Playbook, Postgres};
+    let may_be = match (kind, field, value) {
+        (Http, "body", Value::List(_) | Value::Map(_)) => sends_json(config),
+        (Postgres | Duckdb, "params", Value::List(_))
+        | (Playbook | Agent, "payload" | "invoke_kwargs", Value::Map(_))
+        | (Llm, "turns", Value::List(_)) => true,
+        _ => false,
+    };
+    may_be && value.outweighs(BULK_BYTES)
+}
+
+fn sends_json(request: &Map) -> bool {
     let names_another_type = |(name, value): (&Name, &Value)| {
         name.trim().eq_ignore_ascii_case("content-type") && !value.to_string().contains("json")
     };
-    let is_json = || {
-        let headers = config.get("headers").filter(|headers| !headers.is_null());
-        !config.contains_key("form")
-            && !config.contains_key("multipart")
-            && headers
-                .is_none_or(|it| it.as_map().is_some_and(|it| !it.iter().any(names_another_type)))
-    };
-    (body.outweighs(LARGE_BYTES) && is_json()).then_some(body)
+    let headers = request.get("headers").filter(|headers| !headers.is_null());
+    !request.contains_key("form")
+        && !request.contains_key("multipart")
+        && headers.is_none_or(|it| it.as_map().is_some_and(|it| !it.iter().any(names_another_type)))
 }
 
 fn shown(mut fields: Map) -> Value {

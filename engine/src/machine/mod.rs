@@ -26,6 +26,7 @@ mod labels;
 mod lifecycle;
 mod loops;
 mod names;
+mod new_words;
 mod pipeline;
 mod place;
 mod policy;

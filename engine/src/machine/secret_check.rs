@@ -15,14 +15,14 @@ pub(super) struct SecretCheck {
 }
 
 impl SecretCheck {
-    pub fn holds_secret(&mut self, value: Value, secrets: &Secrets) -> bool {
+    pub fn may_hold_secret(&mut self, value: Value, secrets: &Secrets) -> bool {
         let address = match &value {
-            _ if !value.outweighs(WORTH_REMEMBERING_BYTES) => return secrets.appear_in(&value),
+            _ if !value.outweighs(WORTH_REMEMBERING_BYTES) => return secrets.may_appear_in(&value),
             // Their pieces remember for themselves.
             Value::List(Shared::Pieces(_)) | Value::Map(Shared::Pieces(_)) => {
-                return secrets.appear_in(&value);
+                return secrets.may_appear_in(&value);
             }
-            Value::Text(text) if text.pieces().is_some() => return secrets.appear_in(&value),
+            Value::Text(text) if text.pieces().is_some() => return secrets.may_appear_in(&value),
             Value::Text(text) => text.address(),
             Value::List(items) => items.address(),
             Value::Map(map) => map.address(),
@@ -33,7 +33,7 @@ impl SecretCheck {
         }
         self.by_address
             .entry(address)
-            .or_insert_with(|| (value.clone(), secrets.appear_in(&value)))
+            .or_insert_with(|| (value.clone(), secrets.may_appear_in(&value)))
             .1
     }
 }

@@ -1,9 +1,10 @@
 //! Notices a result or a variable that comes back larger time after time, so that the journal can
 //! store each version as edits of the one before. Events still hold whole values.
 
-use indexmap::IndexMap;
+use std::collections::HashMap;
 
-use super::event::{Event, Write};
+use super::event::{Event, Next, Write};
+use super::place::Place;
 use crate::edits::{self, Edit, Growth};
 use crate::ids::Seq;
 use crate::masking::Secrets;
@@ -32,6 +33,7 @@ enum Source {
 
 #[derive(Default)]
 struct Series {
+    number: usize,
     growth: Growth,
     /// The last version, but made by the edits, so that events share their memory whatever made them.
     stored: Option<Value>,
@@ -41,29 +43,38 @@ struct Series {
 
 #[derive(Default)]
 pub(super) struct AllSeries {
-    by_source: IndexMap<Source, Series>,
+    by_source: HashMap<Source, Series>,
+    /// By task, for the items under way. Those that run side by side may each have a result that grows.
+    of_items: HashMap<Place, HashMap<Name, Series>>,
+    begun: usize,
     pub versions: Vec<Version>,
 }
 
 impl AllSeries {
     pub fn follow(&mut self, seq: Seq, event: &mut Event, secrets: &Secrets) {
-        let mut follow = |slot, source: &dyn Fn() -> Source, value: &mut Value| {
-            if !Growth::is_worth_following(value) {
-                return;
-            }
-            let entry = self.by_source.entry(source());
-            let series = entry.index();
-            let followed = entry.or_default();
-            let Some(edits) = followed.growth.edits_to(value, secrets) else {
-                followed.stored = None;
-                return;
-            };
-            let edits = followed.store(value, edits);
-            self.versions.push(Version { event: seq, slot, series, edits });
+        let Self { by_source, of_items, begun, versions } = self;
+        let mut begin = || {
+            *begun += 1;
+            Series { number: *begun, ..Series::default() }
         };
+        if let Event::TaskSettled { place, next: Next::Done | Next::Fail(_), .. } = event
+            && !of_items.is_empty()
+        {
+            of_items.remove(place);
+        }
         let (step, writes): (&Name, &mut Vec<Write>) = match event {
             Event::TaskFinished { place, task, result, .. } => {
-                return follow(0, &|| Source::Task(place.step.clone(), task.clone()), result);
+                if !Growth::is_worth_following(result) {
+                    return;
+                }
+                let of_task = by_source.entry(Source::Task(place.step.clone(), task.clone()));
+                let mut version =
+                    of_task.or_insert_with(&mut begin).follow(seq, 0, result, secrets);
+                if version.is_none() && place.item.is_some() {
+                    let of_item = of_items.entry(place.clone()).or_default().entry(task.clone());
+                    version = of_item.or_insert_with(begin).follow(seq, 0, result, secrets);
+                }
+                return versions.extend(version);
             }
             Event::Assigned { place, writes } | Event::TaskSettled { place, writes, .. } => {
                 (&place.step, writes)
@@ -74,7 +85,15 @@ impl AllSeries {
             _ => return,
         };
         for (slot, write) in writes.iter_mut().enumerate().filter(|(_, it)| it.edit().is_none()) {
-            follow(slot, &|| Source::Variable(step.clone(), write.key.clone()), &mut write.value);
+            if Growth::is_worth_following(&write.value) {
+                let series = by_source.entry(Source::Variable(step.clone(), write.key.clone()));
+                versions.extend(series.or_insert_with(&mut begin).follow(
+                    seq,
+                    slot,
+                    &mut write.value,
+                    secrets,
+                ));
+            }
         }
     }
 
@@ -95,6 +114,21 @@ impl AllSeries {
 }
 
 impl Series {
+    /// `None` if the value is no version of one that has kept growing.
+    fn follow(
+        &mut self,
+        event: Seq,
+        slot: usize,
+        value: &mut Value,
+        secrets: &Secrets,
+    ) -> Option<Version> {
+        let Some(edits) = self.growth.edits_to(value, secrets) else {
+            self.stored = None;
+            return None;
+        };
+        Some(Version { event, slot, series: self.number, edits: self.store(value, edits) })
+    }
+
     /// Gives the edits back, unless this version is to be stored whole.
     fn store(&mut self, value: &mut Value, edits: Vec<Edit>) -> Option<Vec<Edit>> {
         let cost = FETCH_BYTES + edits.iter().map(|edit| edit.value.weight()).sum::<usize>();

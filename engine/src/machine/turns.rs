@@ -116,7 +116,8 @@ impl Evaluator<'_> {
                         *value = self.secrets.mask_value(value);
                     }
                 }
-                config.insert("turns".into(), json!(pipeline.turns()).into());
+                let turns = pipeline.conversation.as_ref().map(|it| Value::List(it.transcript()));
+                config.insert("turns".into(), turns.unwrap_or_else(|| Vec::new().into()));
             }
             (Some(Part::Call(tool)), _, Some(call)) => {
                 let asked =

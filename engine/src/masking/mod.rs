@@ -68,7 +68,7 @@ impl Secrets {
             found.extend(meanings.into_iter().map(str::to_owned));
         };
         match value {
-            _ if self.is_empty() => return,
+            _ if self.is_empty() || self.may_be_in_pieces(value) == Some(false) => return,
             Value::Text(text) => add_from(text),
             Value::Number(_) if self.appear_in(value) => found.push(value.to_string()),
             Value::Map(map) => map.keys().for_each(|key| add_from(key)),
@@ -111,11 +111,11 @@ impl Secrets {
 
     pub fn appear_in(&self, value: &Value) -> bool {
         match value {
-            _ if self.is_empty() || !self.may_appear_in(value) => false,
+            _ if self.is_empty() || self.may_be_in_pieces(value) == Some(false) => false,
             _ if let Cow::Owned(unpacked) = value.unpacked() => self.appear_in(&unpacked),
             Value::Text(text) => self.lie_in(text),
             Value::List(Shared::Pieces(pieces)) => {
-                self.in_any(pieces, |items| items.iter().any(|item| self.appear_in(item)))
+                pieces.contents().flatten().any(|item| self.appear_in(item))
             }
             Value::Number(number) => self.groups.iter().any(|group| {
                 !group.numbers.is_empty() && group.numbers.contains(&*number.to_string())

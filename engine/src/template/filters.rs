@@ -148,7 +148,7 @@ fn truncate(
 /// A value that is already parsed passes through.
 fn fromjson(value: &Jinja) -> Result<Jinja, Error> {
     let Some(json) = value.as_str() else { return Ok(value.clone()) };
-    let parsed: Value = serde_json::from_str(&crate::surrogates::mend(json))
+    let parsed = Value::read_json(json)
         .map_err(|error| invalid(format!("the text is not JSON: {error}")))?;
     Ok(to_jinja(&parsed))
 }

@@ -12,13 +12,14 @@ use super::bridge::{
 };
 use super::operators::apply;
 use crate::text::OUTPUT_BYTES;
-use crate::value::{Joinable, Map, Text, Value};
+use crate::value::{Joinable, Map, Shared, Text, Value};
 
 /// Stands in a text for a long one that is put in later.
 pub const LONG_MARK: char = '\0';
 
 pub fn add_to(environment: &mut Environment<'static>) {
     environment.add_filter("_uncopying", uncopying);
+    environment.add_filter("_ordinary", ordinary);
     environment.add_filter("_list", list);
     environment.add_filter("_extend", extend);
     environment.add_filter("_format", |state: &mut State, text: &Jinja, values: Rest<Jinja>| {
@@ -106,14 +107,25 @@ fn unpacked(value: &Jinja) -> Result<Jinja, Error> {
     }
 }
 
-fn dict(first: Option<Jinja>, entries: Kwargs) -> Result<Jinja, Error> {
-    if let Some(Value::Map(map)) = first.as_ref().and_then(shared)
-        && map.len() >= Map::SHORT
-        && let Ok(Value::Map(entries)) = from_jinja(&entries.clone().into())
+/// `dict(first, **more, ...)`, with each argument that has a name as a map of one entry.
+fn dict(first: Option<Jinja>, more: Rest<Jinja>) -> Result<Jinja, Error> {
+    let parts = || first.iter().chain(more.iter());
+    let is_long = |part| matches!(shared(part), Some(Value::Map(map)) if map.len() >= Map::SHORT);
+    let ours = |part| if let Ok(Value::Map(map)) = from_jinja(part) { Some(map) } else { None };
+    let joined = |earlier: Shared<Map>, later: Shared<Map>| match earlier.len() >= later.len() {
+        true => earlier.with(later.whole()),
+        false => later.preceded_by(earlier.whole()),
+    };
+    if parts().any(is_long)
+        && let Some(maps) = parts().map(ours).collect::<Option<Vec<_>>>()
+        && let Some(map) = maps.into_iter().reduce(joined)
     {
-        return Ok(to_jinja(&Value::Map(map.with(entries.whole()))));
+        return Ok(to_jinja(&Value::Map(map)));
     }
-    minijinja::functions::dict(first.as_ref().map(ordinary), entries)
+    let no_names = Kwargs::from_iter(None::<(&str, Jinja)>);
+    let first = minijinja::functions::dict(first.as_ref().map(ordinary), no_names)?;
+    let maps = std::iter::once(&first).chain(more.iter());
+    Ok(Jinja::from_pairs(maps.filter_map(|map| map.as_object()?.try_iter_pairs()).flatten()))
 }
 
 /// The pattern must write each text as it is.

@@ -200,7 +200,7 @@ fn enveloped(task: &Task, result: &Json, failed: bool) -> Json {
 
 fn sent(task: &Task) -> Json {
     let mut fields = task.config.clone();
-    fields.extend(task.large_body.iter().map(|body| ("body".to_owned(), body.to_json())));
+    fields.extend(task.bulk.to_json());
     let more = [("input", json!(task.input)), ("values", json!(task.bindings))];
     let is_filled = |value: &Json| match value {
         Json::Array(items) => !items.is_empty(),

@@ -137,6 +137,11 @@ impl Map {
         size_of::<Self>() + values + share
     }
 
+    /// Whether it has been weighed, and is too light to nest that deep: each level weighs three at least.
+    pub(super) fn is_known_within(&self, levels: usize) -> bool {
+        (1..=levels.saturating_mul(3)).contains(&self.weight.load(Relaxed))
+    }
+
     /// See [`Value::outweighs`]. A map is walked once, however often it is weighed.
     pub(super) fn left_of(&self, budget: usize) -> Option<usize> {
         if let known @ 1.. = self.weight.load(Relaxed) {

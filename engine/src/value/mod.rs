@@ -6,6 +6,8 @@ mod packed;
 mod parse;
 pub mod parts;
 mod pieces;
+mod read;
+mod rows;
 mod shared;
 #[cfg(test)]
 mod tests;
@@ -127,6 +129,9 @@ impl Value {
     }
 
     pub fn nests_deeper_than(&self, levels: usize) -> bool {
+        if matches!(self, Self::Map(Shared::Whole(map)) if map.is_known_within(levels)) {
+            return false;
+        }
         let is_too_deep = |child: &Value| levels == 0 || child.nests_deeper_than(levels - 1);
         match &*self.unpacked() {
             Self::List(items @ Shared::Pieces(_)) if items.depth() <= levels => false,
@@ -237,7 +242,7 @@ pub fn are_same(one: &Json, other: &Json) -> bool {
 }
 
 /// Unlike `serde_json::from_value`, it takes an integer beyond 64 bits into a flattened struct or tagged enum.
-pub fn from_json<T: DeserializeOwned>(json: &Json) -> serde_json::Result<T> {
+pub fn from_json<T: DeserializeOwned>(json: &impl Serialize) -> serde_json::Result<T> {
     serde_json::from_slice(&serde_json::to_vec(json)?)
 }
 

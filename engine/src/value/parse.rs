@@ -1,28 +1,19 @@
-//! Reads values with serde. A row's keys are compared with those of the row before it, not stored again.
+//! Reads values with serde.
 
-use std::cell::RefCell;
 use std::fmt;
-use std::sync::{Arc, Weak};
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
 
-use super::keys::{Keys, Name, mix, shared_key};
-use super::{Map, Value, exact};
+use super::rows::{Place, Row};
+use super::{Map, Name, Value, exact};
 use crate::number::Number;
 
 /// serde_json hands over a number that is no 64-bit integer as a map from this key to its digits.
-const NUMBER_KEY: &str = "$serde_json::private::Number";
-const SLOTS: usize = 256;
-
-thread_local! {
-    /// The keys of the last map that was read, by its place and its first key.
-    static LAST_SEEN: RefCell<[Weak<Keys>; SLOTS]> =
-        const { RefCell::new([const { Weak::new() }; SLOTS]) };
-}
+pub(super) const NUMBER_KEY: &str = "$serde_json::private::Number";
 
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Place(0).deserialize(deserializer)
+        Place::TOP.deserialize(deserializer)
     }
 }
 
@@ -32,24 +23,11 @@ impl<'de> Deserialize<'de> for Map {
     }
 }
 
-/// A hash of where a value lies in the whole. A list's items all lie in one place.
-#[derive(Clone, Copy)]
-struct Place(usize);
-
-impl Place {
-    fn of_field(self, position: usize) -> Self {
-        Self(self.0.wrapping_mul(37).wrapping_add(position + 1))
-    }
-
-    /// The map that starts with this key.
-    fn map<'de, A: MapAccess<'de>>(self, first: First, mut entries: A) -> Result<Map, A::Error> {
-        let First { slot, mut keys } = first;
-        let mut values = Vec::with_capacity(keys.likely_count());
-        loop {
-            values.push(entries.next_value_seed(self.of_field(values.len()))?);
-            if entries.next_key_seed(NextKey(&mut keys))?.is_none() {
-                return Ok(keys.into_map(values, slot));
-            }
+fn rest_of<'de, A: MapAccess<'de>>(mut row: Row, mut entries: A) -> Result<Map, A::Error> {
+    loop {
+        row.add_value(entries.next_value_seed(row.place())?);
+        if entries.next_key_seed(NextKey(&mut row))?.is_none() {
+            return Ok(row.finish());
         }
     }
 }
@@ -113,8 +91,8 @@ impl<'de> Visitor<'de> for Place {
         let Some(first) = entries.next_key_seed(FirstKey(self))? else {
             return Ok(Map::new().into());
         };
-        if !matches!(first.keys, Seen::NumberKey) {
-            return self.map(first, entries).map(Value::from);
+        if let First::Key(row) = first {
+            return rest_of(row, entries).map(Value::from);
         }
         let digits: Value = entries.next_value()?;
         let mut others: Vec<(Name, Value)> = Vec::new();
@@ -138,64 +116,17 @@ impl<'de> Visitor<'de> for OnlyMap {
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<Map, A::Error> {
-        match entries.next_key_seed(FirstKey(Place(0)))? {
-            Some(first) => Place(0).map(first, entries),
+        match entries.next_key_seed(FirstKey(Place::TOP))? {
+            Some(First::Key(row)) => rest_of(row, entries),
+            Some(First::NumberKey) => rest_of(Row::new(Place::TOP, NUMBER_KEY), entries),
             None => Ok(Map::new()),
         }
     }
 }
 
-/// The keys of a map so far.
-enum Seen {
-    /// The first so many of a table.
-    Known(Arc<Keys>, usize),
-    New(Vec<Name>),
+enum First {
+    Key(Row),
     NumberKey,
-}
-
-impl Seen {
-    fn likely_count(&self) -> usize {
-        const MOST: usize = 256;
-        if let Self::Known(keys, _) = self { keys.len().min(MOST) } else { 8 }
-    }
-
-    fn add(&mut self, key: &str) {
-        match self {
-            Self::Known(keys, count) if *count < keys.len() && &**keys.at(*count) == key => {
-                *count += 1;
-            }
-            _ => {
-                let mut names = std::mem::replace(self, Self::NumberKey).into_names();
-                names.push(shared_key(key));
-                *self = Self::New(names);
-            }
-        }
-    }
-
-    fn into_names(self) -> Vec<Name> {
-        match self {
-            Self::Known(keys, count) => keys.iter().take(count).cloned().collect(),
-            Self::New(names) => names,
-            Self::NumberKey => vec![NUMBER_KEY.into()],
-        }
-    }
-
-    fn into_map(self, values: Vec<Value>, slot: usize) -> Map {
-        match self {
-            Self::Known(keys, count) if count == keys.len() => Map::of(keys, values),
-            other => {
-                let map = Map::from_columns(other.into_names(), values);
-                let keys = map.shared_keys().map_or_else(Weak::new, Arc::downgrade);
-                LAST_SEEN.with_borrow_mut(|seen| seen[slot] = keys);
-                map
-            }
-        }
-    }
-}
-
-struct First {
-    slot: usize,
-    keys: Seen,
 }
 
 struct FirstKey(Place);
@@ -216,20 +147,11 @@ impl Visitor<'_> for FirstKey {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<First, E> {
-        if key == NUMBER_KEY {
-            return Ok(First { slot: 0, keys: Seen::NumberKey });
-        }
-        let slot = mix(self.0.0, key) % SLOTS;
-        let mut keys = match LAST_SEEN.with_borrow(|seen| seen[slot].upgrade()) {
-            Some(last) => Seen::Known(last, 0),
-            None => Seen::New(Vec::with_capacity(8)),
-        };
-        keys.add(key);
-        Ok(First { slot, keys })
+        Ok(if key == NUMBER_KEY { First::NumberKey } else { First::Key(Row::new(self.0, key)) })
     }
 }
 
-struct NextKey<'a>(&'a mut Seen);
+struct NextKey<'a>(&'a mut Row);
 
 impl<'de> DeserializeSeed<'de> for NextKey<'_> {
     type Value = ();
@@ -247,7 +169,7 @@ impl Visitor<'_> for NextKey<'_> {
     }
 
     fn visit_str<E>(self, key: &str) -> Result<(), E> {
-        self.0.add(key);
+        self.0.add_key(key);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 pub trait Joinable {
     /// Up to this size, copying all of it is as quick as sharing.
@@ -40,8 +40,12 @@ pub(crate) struct Piece<T: ?Sized> {
     pub weight: OnceLock<usize>,
     pub depth: OnceLock<usize>,
     pub letters: OnceLock<usize>,
-    /// The edition of the secrets that it was last found not to hold.
+    pub may_hold_file: OnceLock<bool>,
+    /// The edition of the secrets that it was last found not to hold, and of those that it may.
     pub is_free_of: AtomicU64,
+    pub may_hold: AtomicU64,
+    /// With the edition of the secrets that are masked in it.
+    pub masked: Mutex<Option<(u64, Arc<Self>)>>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -51,16 +55,34 @@ pub(super) enum Side {
 }
 
 impl<T: ?Sized> Piece<T> {
-    fn new(content: Arc<T>) -> Arc<Self> {
-        let (weight, depth, letters, is_free_of) = Default::default();
-        Arc::new(Self { content, weight, depth, letters, is_free_of })
+    pub fn new(content: Arc<T>) -> Arc<Self> {
+        let (weight, depth, letters, may_hold_file) = Default::default();
+        let (is_free_of, may_hold, masked) = Default::default();
+        Arc::new(Self {
+            content,
+            weight,
+            depth,
+            letters,
+            may_hold_file,
+            is_free_of,
+            may_hold,
+            masked,
+        })
     }
 }
 
 impl<T: Joinable + ?Sized> Pieces<T> {
     pub(super) fn of(content: Arc<T>) -> Arc<Self> {
         let len = content.size();
-        Arc::new(Self { all: vec![Piece::new(content)], len, whole: OnceLock::new() })
+        Self::new(vec![Piece::new(content)], len)
+    }
+
+    pub(crate) fn new(all: Vec<Arc<Piece<T>>>, len: usize) -> Arc<Self> {
+        Arc::new(Self { all, len, whole: OnceLock::new() })
+    }
+
+    pub(crate) fn shares(&self, content: &T) -> bool {
+        self.contents().any(|own| std::ptr::addr_eq(own, content))
     }
 
     pub(crate) fn len(&self) -> usize {
@@ -106,7 +128,7 @@ impl<T: Joinable + ?Sized> Pieces<T> {
         if side == Side::Start {
             all.reverse();
         }
-        Arc::new(Self { all, len, whole: OnceLock::new() })
+        Self::new(all, len)
     }
 
     /// Of a text or a list. The longer of the two is shared.

@@ -150,11 +150,29 @@ impl Shared<Map> {
         if entries.is_empty() {
             return self.clone();
         }
-        let is_new = |key: &&Name| self.get(key).is_none();
-        match self.len() + entries.keys().filter(is_new).count() {
+        match self.len_with(entries) {
             ..=Map::SHORT => Self::Whole(Map::join(&[self, entries])),
             len => Self::Pieces(self.to_pieces().grown(Side::End, entries, len)),
         }
+    }
+
+    /// A key that it has moves to the start, and keeps its value. It may then weigh more than it should.
+    #[must_use]
+    pub fn preceded_by(&self, entries: &Arc<Map>) -> Self {
+        if entries.is_empty() {
+            return self.clone();
+        }
+        let kept =
+            |(key, new): (&Name, &Value)| (key.clone(), self.get(key).unwrap_or(new).clone());
+        let entries = Arc::new(entries.iter().map(kept).collect());
+        match self.len_with(&entries) {
+            ..=Map::SHORT => Self::Whole(Map::join(&[&entries, self])),
+            len => Self::Pieces(self.to_pieces().grown(Side::Start, &entries, len)),
+        }
+    }
+
+    fn len_with(&self, entries: &Map) -> usize {
+        self.len() + entries.keys().filter(|key| self.get(key).is_none()).count()
     }
 
     pub(super) fn left_of(&self, budget: usize) -> Option<usize> {

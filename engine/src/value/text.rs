@@ -114,6 +114,12 @@ impl From<Arc<str>> for Text {
     }
 }
 
+impl From<Arc<Pieces<str>>> for Text {
+    fn from(pieces: Arc<Pieces<str>>) -> Self {
+        Self(Form::Pieces(pieces))
+    }
+}
+
 impl PartialEq for Text {
     fn eq(&self, other: &Self) -> bool {
         self.len() == other.len() && (self.address() == other.address() || **self == **other)

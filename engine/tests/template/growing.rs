@@ -17,6 +17,7 @@ const EXPRESSIONS: &[&str] = &[
     "dict(m, **{'k3': s ~ 1, 'z': 1}, y=[s])", "dict(dict(m, a=1), k0=none)", "dict(m, a=m.absent)", "dict(s, a=1)",
     "dict(m, **{n: 1})", "dict(rows, a=1)", "dict(m, a=1) | length", "dict(absent | default({}), a=s)", "dict(m, **s)",
     "dict(**m, a=1, **{'k1': s, 'a': 2})", "dict(**none)", "dict(none, a=1)", "dict(**{'a': s}, b=1)",
+    "dict({'z': s, 'k7': 1}, **m)", "dict(k49=1, y=2, **m)", "dict(**{'a': m.absent}, **m)", "dict(m, **step, k1=0)", "dict(**m)",
     "m[key] ~ 1", "m[key ~ 'x'] | default(s) ~ 1", "m.get(key, '') ~ m.get('z', 'z')", "step[key] ~ 1", "s[n] ~ 1",
     "(m | default({})).text ~ 1", "rows[n] ~ rows[-1]", "(rows + [1]) | list", "s | list", "rows | chain([s]) | list",
     "rows | chain([m.absent])", "m | chain({'a': 1})", "rows | chain('ab') | list", "(rows + [1])[-1] ~ (1 in [1] + rows)",
@@ -74,4 +75,37 @@ fn a_long_text_is_written_whole_wherever_output_is_taken_back() {
         let (value, _) = render(source, Syntax::Plain, &scope).unwrap();
         assert!(value.as_str() == Some(&expected), "{source}");
     }
+}
+
+#[test]
+fn a_name_that_is_set_to_a_long_text_is_a_text_to_whatever_reads_it() {
+    #[rustfmt::skip]
+    const USES: &[&str] = &[
+        "@ ~ 1", "@ | upper", "@[2:9]", "@[0]", "@.upper()", "@ is string", "'line' in @", "@ == s ~ 'x'", "[@] | tojson",
+        "{'a': @}", "@ | length", "@.year", "@ * 2", "@ if @ else 0", "'%s' | format(@)", "@ | default(1)", "[@] | max",
+    ];
+    #[rustfmt::skip]
+    const FORMS: &[(&str, &str)] = &[
+        ("it", "{% set it = # %}{{ ? }}"),
+        ("it", "{% with it = # %}{% set it = it ~ '' %}{{ ? }}{% endwith %}"),
+        ("it", "{% if n %}{% set it = # %}{% endif %}{% for a in [1] %}{{ ? }}{% endfor %}"),
+        ("it", "{% for it in ['a'] %}{% macro show() %}{{ ? }}{% endmacro %}{% set it = # %}{{ show() }}{% endfor %}"),
+        ("ns.t", "{% set ns = namespace(t=#) %}{{ ? }}"),
+        ("ns.t", "{% set ns = namespace(t='a') %}{% for a in [1, 2] %}{{ ? }}{% set ns.t = # %}{% endfor %}"),
+        ("ns['t']", "{% set ns = namespace() %}{% set ns.t = # %}{{ ? }}"),
+        ("other.t", "{% set ns = namespace() %}{% set other = ns %}{% set ns.t = # %}{{ ? }}"),
+        ("ns.t", "{% set ns = namespace() %}{% set other = ns %}{% set other.t = # %}{{ ? }}"),
+        ("(ns | attr('t'))", "{% set ns = namespace(t=#) %}{{ ? }}"),
+    ];
+    let (scope, mut failed) = (scope(), 0);
+    check_all(FORMS, |(name, form)| {
+        USES.iter().find_map(|reading| {
+            let source = form.replace('?', &reading.replace('@', name));
+            let [one, other] = ["s ~ 'x'", "[s ~ 'x'] | first"]
+                .map(|it| rendered(&source.replace('#', it), &scope));
+            failed += usize::from(one.is_none());
+            (one != other).then(|| format!("{source}: {one:.200?} and {other:.200?}"))
+        })
+    });
+    assert!(failed <= FORMS.len(), "{failed}");
 }

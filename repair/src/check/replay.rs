@@ -228,8 +228,7 @@ impl<'a> Replay<'a> {
         let started = std::mem::replace(&mut task.id.started, Seq(0));
         // It differs for any patch at all.
         task.python.iter_mut().for_each(|setup| setup.playbook.clear());
-        let work =
-            hash(&json!([task.kind, task.config, task.large_body, task.input, task.bindings]));
+        let work = hash(&json!([task.kind, task.config, task.bulk, task.input, task.bindings]));
         let sent = Sent { work, all: hash(&json!([task, self.in_flight.get(&place.step)])) };
 
         let queue = self.recorded.entry((place.clone(), name)).or_default();

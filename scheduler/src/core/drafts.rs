@@ -79,6 +79,7 @@ impl Draft {
             let finished = record.write(keys, &mut latest, &mut self.batch);
             self.written.insert(id, (finished, latest));
         }
+        self.batch.appends.iter().for_each(|append| append.body.write_now());
     }
 }
 

@@ -5,8 +5,9 @@
 //!
 //! Trees take turns at the slots that come free, and on a server the last few are kept for trees that hold few.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
+use foldhash::{HashMap, HashMapExt};
 use stepwell_engine::machine::{Claim, Handover};
 use stepwell_engine::{ExecutionId, Task};
 use stepwell_store::Acceptor;

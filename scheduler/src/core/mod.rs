@@ -30,10 +30,11 @@ mod settle;
 mod tree;
 mod turns;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use stepwell_catalog::Keys;
 use stepwell_engine::{ExecutionId, Grants, Secrets, Seq, Status, TaskId, Timestamp, Value};
 use stepwell_store::Acceptor;

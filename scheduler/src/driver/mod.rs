@@ -9,12 +9,13 @@ mod package_locks;
 mod watchers;
 
 use std::any::Any;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::panic::AssertUnwindSafe;
 use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
+use foldhash::{HashMap, HashMapExt};
 use futures_util::FutureExt;
 use futures_util::future::{BoxFuture, OptionFuture};
 use parking_lot::Mutex;

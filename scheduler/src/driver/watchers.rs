@@ -1,7 +1,6 @@
 //! The callers in this process who wait for something of the core.
 
-use std::collections::HashMap;
-
+use foldhash::HashMap;
 use stepwell_engine::ExecutionId;
 use tokio::sync::oneshot::Sender;
 

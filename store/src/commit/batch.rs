@@ -82,7 +82,7 @@ pub struct Append {
     /// The format of the events.
     pub version: u32,
     /// JSON, with secrets masked.
-    pub body: String,
+    pub body: super::LazyText,
     pub sealed: Option<Vec<u8>>,
 }
 

@@ -1,6 +1,7 @@
 //! The group commit: one round trip and one fsync, however many executions it carries.
 
 mod batch;
+mod lazy_text;
 mod postgres;
 mod refusal;
 mod sections;
@@ -9,6 +10,7 @@ mod sqlite;
 use std::sync::Arc;
 
 pub use batch::{Append, Batch, Blob, Description, Ending, Parking, SavedState, Waits};
+pub use lazy_text::LazyText;
 
 use crate::pool::Connection;
 use crate::silence::{Length, unless_silent};

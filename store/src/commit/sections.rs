@@ -237,7 +237,7 @@ fn execution_row<'a>(
 
 fn append_row(append: &Append) -> Vec<Param<'_>> {
     let Append { execution, epoch: _, first_seq, events, version, body, sealed } = append;
-    row![*execution, *first_seq, *events, *version, body, sealed.as_deref()]
+    row![*execution, *first_seq, *events, *version, &**body, sealed.as_deref()]
 }
 
 fn state_row(SavedState { execution, path, change, at }: &SavedState) -> Result<Vec<Param<'_>>> {

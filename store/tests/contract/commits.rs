@@ -126,7 +126,7 @@ async fn bodies_are_opaque(place: Place) {
         (1..).zip(bodies.iter().cycle().zip(seals.iter().cycle()).take(600))
     {
         batch.appends.push(Append {
-            body: (*body).into(),
+            body: body.to_string().into(),
             sealed: sealed.clone(),
             ..append(id, seq, 1)
         });
@@ -138,7 +138,9 @@ async fn bodies_are_opaque(place: Place) {
         .unwrap()
         .into_iter()
         .map(|row| (row.body, row.sealed));
-    assert!(read.eq(batch.appends.into_iter().map(|append| (append.body, append.sealed))));
+    assert!(
+        read.eq(batch.appends.into_iter().map(|append| (append.body.to_string(), append.sealed)))
+    );
 }
 
 async fn a_taken_sequence_fails_the_whole_batch(place: Place) {

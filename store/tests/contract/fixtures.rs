@@ -91,7 +91,7 @@ pub fn append(execution: ExecutionId, first_seq: u32, events: u32) -> Append {
         first_seq: Seq(first_seq),
         events,
         version: 1,
-        body,
+        body: body.into(),
         sealed: None,
     }
 }

@@ -163,6 +163,27 @@ fn each_statement_has_its_result() {
 }
 
 #[test]
+fn large_params_arrive_whole() {
+    let texts: Vec<_> = (0..30_000).map(|n| format!("é{n} O'Brien \\ \"a\",\r\n")).collect();
+    for mode in [Mode::Embedded, Mode::Cluster] {
+        let (stepwell, _database) = with_database(mode);
+        let params = json!([texts, {"texts": texts}, 7]);
+        let in_postgres = sql("SELECT $1::text[] AS list, $2::json AS map, $3::int AS n");
+        let in_duckdb = json!({"kind": "duckdb", "sql": "SELECT $1 AS list, -- a note\n$2::JSON AS map, $3 AS n"});
+        for done in outcomes(
+            &stepwell,
+            [in_postgres, in_duckdb].map(|it| with(it, "params", params.clone())),
+        ) {
+            assert!(
+                done["rows"] == json!([{"list": texts, "map": {"texts": texts}, "n": 7}]),
+                "{:.300}",
+                done.to_string()
+            );
+        }
+    }
+}
+
+#[test]
 fn params_take_the_type_of_their_place() {
     let (stepwell, database) = with_database(Mode::Embedded);
     database.sql(

@@ -2,7 +2,10 @@
 
 use crate::*;
 
-in_both_modes!(every_way_outlasts_a_restart_in_little_room);
+in_both_modes!(
+    every_way_outlasts_a_restart_in_little_room,
+    results_that_grow_side_by_side_take_little_room
+);
 
 const ITEMS: usize = 400;
 
@@ -10,10 +13,11 @@ fn every_way_outlasts_a_restart_in_little_room(mode: Mode) {
     let site = Site::new(mode);
     let mut server = site.serve();
     let pad = "x".repeat(200);
-    let first = json!({"text": "", "map": {}, "nested": {"rows": []}, "passed": [], "pad": pad});
+    let first = json!({"text": "", "map": {}, "front": {}, "nested": {"rows": []}, "passed": [], "pad": pad});
     let task = json!({"kind": "noop", "result": "{{ ctx.passed + [pad ~ n] }}", "set": {
         "ctx.text": "{{ ctx.text }}{{ pad }}{{ n }}\n",
         "ctx.map": "{{ dict(ctx.map, **{'k' ~ n: pad}) }}",
+        "ctx.front": "{{ dict({'k' ~ n: pad, 'k0': 'not kept' if n else pad}, **ctx.front) }}",
         "ctx.nested": {"rows": "{{ [pad ~ n] + ctx.nested.rows }}", "last": "{{ n }}"},
         "ctx.passed": "{{ output.data }}",
     }});
@@ -23,11 +27,8 @@ fn every_way_outlasts_a_restart_in_little_room(mode: Mode) {
     let id = start(&server, "job");
     await_approvals(&server, 1);
     server.process.stop(Signal::TERM).success();
-    let bytes = site.sql(
-        "SELECT (SELECT sum(length(body)) FROM journal) + (SELECT sum(length(bytes)) FROM blobs)",
-    );
-    // Whole versions would take 16 MB for each of the four.
-    assert!(bytes.trim().parse::<usize>().unwrap() < 3_000_000, "{bytes}");
+    // Whole versions would take 16 MB for each of the five.
+    assert_stores_under(&site, 3_000_000);
 
     let server = site.serve();
     let variables = server.http.get(&format!("/api/vars/{id}")).json();
@@ -40,6 +41,69 @@ fn every_way_outlasts_a_restart_in_little_room(mode: Mode) {
     let map: Value = (0..ITEMS).map(|n| (format!("k{n}"), pad.clone())).collect();
     let nested = json!({"rows": rows.iter().rev().collect::<Vec<_>>(), "last": ITEMS - 1});
     let text = rows.join("\n") + "\n";
-    let expected = json!({"text": text, "map": map, "nested": nested, "passed": rows});
+    let expected =
+        json!({"text": text, "map": map, "front": map, "nested": nested, "passed": rows});
     assert!(result == expected && variables["variables"] == expected);
+}
+
+fn assert_stores_under(site: &Site, most_bytes: usize) {
+    let bytes = site.sql(
+        "SELECT (SELECT sum(length(body)) FROM journal) + (SELECT coalesce(sum(length(bytes)), 0) FROM blobs)",
+    );
+    assert!(bytes.trim().parse::<usize>().unwrap() < most_bytes, "{bytes}");
+}
+
+fn results_that_grow_side_by_side_take_little_room(mode: Mode) {
+    const PAGES: usize = 80;
+    let site = Site::new(mode);
+    site.target.on("/page", [Reply::text(200, "")]);
+    let mut server = site.serve();
+    let again = json!({"when": format!("{{{{ output.data | length < {PAGES} }}}}"), "then": {"do": "jump", "to": "get"}});
+    let keep = json!({
+        "name": "keep",
+        "kind": "noop",
+        "result": "{{ iter.all | default([]) + [n ~ 'x' * 1000] }}",
+        "set": {"iter.all": "{{ output.data }}"},
+        "spec": {"policy": {"rules": [again]}},
+    });
+    let tasks = [with(call("page"), json!({"name": "get"})), keep];
+    let gather =
+        json!({"loop": {"in": 3, "iterator": "n", "spec": {"mode": "parallel"}}, "tool": tasks});
+    register(&server, "job", [gather, wait_for_go(), giving("{{ s0.results }}")]);
+    let id = start(&server, "job");
+    await_approvals(&server, 1);
+    server.process.stop(Signal::TERM).success();
+    // Whole versions would take 10 MB.
+    assert_stores_under(&site, 2_500_000);
+
+    let server = site.serve();
+    go(&server, &id);
+    let rows = |item: usize| vec![format!("{item}{}", "x".repeat(1000)); PAGES];
+    assert!(server.http.completed(&id) == json!([rows(0), rows(1), rows(2)]));
+}
+
+#[test]
+fn what_is_made_from_a_secret_is_masked_however_much_has_been_gathered() {
+    let site = Site::on(None);
+    let server = site.serve();
+    let (token, late) = ("keychain.shop.token", format!("n == {}", ITEMS - 9));
+    let line = format!("'row' ~ n ~ ' ' ~ ({token} | reverse if {late} else {token}) ~ '\\n'");
+    let task = json!({"kind": "noop", "set": {
+        "ctx.text": format!("{{{{ ctx.text ~ {line} }}}}"),
+        "ctx.rows": format!("{{{{ ctx.rows + [{{'key': {token} | replace('-', 'y') if {late} else {token}, 'id': 'row' ~ n}}] }}}}"),
+        "ctx.map": format!("{{{{ dict(ctx.map, **{{'k' ~ n: {token} | replace('-', 'z') if {late} else {token}}}) }}}}"),
+    }});
+    let gather = json!({"loop": {"in": ITEMS, "iterator": "n"}, "tool": task});
+    let root = json!({
+        "workload": {"text": "", "rows": [], "map": {}},
+        "keychain": [{"name": "shop", "kind": "static", "map": {"token": "k3y-Of-the-sh0p"}}],
+    });
+    let steps = [gather, giving("{{ ctx }}")];
+    server.http.register(&with(playbook("job", steps), root).to_string());
+    let expected = json!({
+        "text": (0..ITEMS).map(|n| format!("row{n} ***\n")).collect::<String>(),
+        "rows": (0..ITEMS).map(|n| json!({"key": "***", "id": format!("row{n}")})).collect::<Value>(),
+        "map": (0..ITEMS).map(|n| (format!("k{n}"), "***")).collect::<Value>(),
+    });
+    assert_eq!(server.http.completed(&start(&server, "job")), expected);
 }

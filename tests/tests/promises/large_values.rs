@@ -2,7 +2,10 @@
 
 use crate::*;
 
-in_both_modes!(large_rows_and_packed_results_outlast_a_restart_unchanged);
+in_both_modes!(
+    large_rows_and_packed_results_outlast_a_restart_unchanged,
+    a_child_gets_a_large_payload_whole
+);
 
 const ITEMS: usize = 40;
 
@@ -36,4 +39,15 @@ fn large_rows_and_packed_results_outlast_a_restart_unchanged(mode: Mode) {
     assert_eq!((sent.len(), sent[0].header("content-type")), (1, Some("application/json")));
     assert!(sent[0].json() == rows);
     assert_eq!((site.target.count("/rows"), site.target.count("/page")), (1, ITEMS));
+}
+
+fn a_child_gets_a_large_payload_whole(mode: Mode) {
+    let rows: Value = (0..12_000).map(|id| json!({"id": id, "note": "é".repeat(40)})).collect();
+    let site = Site::new(mode);
+    site.target.on("/rows", [Reply::json(200, rows.clone())]);
+    let server = site.serve();
+    register(&server, "echo", [giving("{{ [few, rows] }}")]);
+    let given = json!({"input": {"few": 1, "rows": 2}, "payload": {"rows": "{{ s0.data }}"}});
+    register(&server, "job", [call("rows"), with(child("echo"), given)]);
+    assert!(server.http.completed(&start(&server, "job")) == json!([1, rows]));
 }

@@ -66,7 +66,7 @@ pub(crate) async fn act(
     execution: ExecutionId,
     fields: JsonMap,
 ) -> Result<Json> {
-    let action = stepwell_engine::value::from_json(&fields.into())
+    let action = stepwell_engine::value::from_json(&fields)
         .map_err(|error| Error::Invalid(format!("the task's fields are wrong: {error}")))?;
     Ok(match action {
         Action::ReadAlert { alert } => json!(gather::open(investigator, &alert).await?),

@@ -3,6 +3,7 @@
 pub mod duckdb;
 mod exact;
 mod limits;
+mod literal;
 pub mod nats;
 pub mod postgres;
 pub mod prepared;

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeSet;
 
-use stepwell_engine::Json;
 use stepwell_engine::text::sql::{self, Piece};
+use stepwell_engine::{Json, Task, Value};
 
+use super::literal::Sql;
 use crate::failure::{Result, config_error};
 use crate::settings::{Text, settings};
 
@@ -98,17 +99,6 @@ fn in_name(c: char) -> bool {
     c.is_ascii_alphanumeric() || matches!(c, '_' | '$') || !c.is_ascii()
 }
 
-/// A literal on one line that Postgres and DuckDB read back as `text`, whatever their settings.
-pub fn literal(text: &str) -> String {
-    let quoted = text.replace('\'', "''");
-    match quoted.contains(['\\', '\n', '\r']) {
-        true => {
-            format!("E'{}'", quoted.replace('\\', r"\\").replace('\n', r"\n").replace('\r', r"\r"))
-        }
-        false => format!("'{quoted}'"),
-    }
-}
-
 pub fn identifier(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
@@ -121,29 +111,36 @@ settings! {
 }
 
 /// A task's `params`: `$1` names the first, and in DuckDB each `?` names the next.
-pub struct Params<'a> {
-    pub values: &'a [Json],
+pub struct Params {
+    pub values: Vec<Value>,
     question_marks: bool,
     next: usize,
     used: BTreeSet<usize>,
 }
 
-impl<'a> Params<'a> {
-    pub fn new(values: Option<&'a [Json]>, question_marks: bool) -> Self {
-        Self { values: values.unwrap_or_default(), question_marks, next: 0, used: BTreeSet::new() }
+impl Params {
+    /// `small` is the setting, which large ones are not in.
+    pub fn of(task: &Task, small: Option<&[Json]>, question_marks: bool) -> Self {
+        let large = task.bulk.get("params").into_iter().flat_map(Value::children).cloned();
+        let values = small.into_iter().flatten().cloned().map(Value::from).chain(large);
+        Self::new(values.collect(), question_marks)
     }
 
-    /// The statement with each placeholder replaced by what `spell` makes of its value.
+    fn new(values: Vec<Value>, question_marks: bool) -> Self {
+        Self { values, question_marks, next: 0, used: BTreeSet::new() }
+    }
+
+    /// The statement with each placeholder replaced by what `spell` writes for its value.
     pub fn fill(
         &mut self,
         statement: Statement,
-        mut spell: impl FnMut(&Json) -> String,
+        mut spell: impl FnMut(&Value, &mut Sql),
     ) -> Result<String> {
         // Without `params`, a `$1` belongs to the function or prepared statement being defined.
         if self.values.is_empty() {
             return Ok(statement.0.to_owned());
         }
-        let mut filled = String::new();
+        let mut filled = Sql::with_room(2 * self.values.iter().map(Value::weight).sum::<usize>());
         for (piece, mut rest) in sql::pieces(statement.0) {
             while piece == Piece::Code
                 && let Some((before, index, after)) = self.placeholder(rest)
@@ -155,20 +152,23 @@ impl<'a> Params<'a> {
                         index + 1
                     ))
                 };
-                let spelled = spell(self.values.get(index).ok_or_else(missing)?);
-                if spelled.contains('\0') {
+                let start = filled.len();
+                filled.push(before);
+                filled.push(" ");
+                spell(self.values.get(index).ok_or_else(missing)?, &mut filled);
+                filled.push(" ");
+                if filled.has_nul_after(start) {
                     return Err(config_error(format!(
                         "parameter {} holds a NUL, which SQL cannot",
                         index + 1
                     )));
                 }
-                filled.extend([before, " ", &spelled, " "]);
                 self.used.insert(index);
                 rest = after;
             }
-            filled.push_str(rest);
+            filled.push(rest);
         }
-        Ok(filled)
+        Ok(filled.finish())
     }
 
     fn placeholder<'c>(&mut self, code: &'c str) -> Option<(&'c str, usize, &'c str)> {
@@ -192,7 +192,7 @@ impl<'a> Params<'a> {
     /// Checks, before anything runs, that placeholders and values match one another.
     pub fn check(mut self, statements: &[Statement]) -> Result<Self> {
         for statement in statements {
-            self.fill(*statement, |_| String::new())?;
+            self.fill(*statement, |_, _| ())?;
         }
         match (0..self.values.len()).find(|index| !self.used.contains(index)) {
             Some(unused) => Err(config_error(format!(
@@ -206,14 +206,13 @@ impl<'a> Params<'a> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     fn filled(sql: &str, question_marks: bool) -> Result<String> {
-        let values = [json!(1), json!(2)];
-        let params = Params::new(Some(&values), question_marks);
-        params.check(&[Statement(sql)])?.fill(Statement(sql), |value| format!("<{value}>"))
+        let params = Params::new(vec![1_u32.into(), 2_u32.into()], question_marks);
+        params
+            .check(&[Statement(sql)])?
+            .fill(Statement(sql), |value, sql| sql.push(&format!("<{value}>")))
     }
 
     #[test]

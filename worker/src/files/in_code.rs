@@ -32,7 +32,7 @@ pub async fn put_paths(files: &TaskFiles<'_>, task: &mut Task) -> Result<()> {
     task.config
         .values_mut()
         .for_each(|value| *value = paths.put_in(&value.take().into()).to_json());
-    let values = task.input.values_mut().chain(&mut task.bindings);
+    let values = task.input.values_mut().chain(task.bulk.values_mut()).chain(&mut task.bindings);
     values.for_each(|value| *value = paths.put_in(value));
     Ok(())
 }

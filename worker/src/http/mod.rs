@@ -25,7 +25,7 @@ use http::header::CONTENT_TYPE;
 use http::{HeaderMap, StatusCode};
 use serde::de::IgnoredAny;
 use stepwell_engine::{
-    Code, Credential, FileRef, Json, JsonMap, Outcome, Task, TaskError, Value, spool, surrogates,
+    Code, Credential, FileRef, Json, JsonMap, Outcome, Task, TaskError, Value, spool,
 };
 
 pub use self::auth::{check_host, in_hosts};
@@ -65,8 +65,8 @@ fn prepare(task: &Task, credential: Option<&Credential>) -> Result<(Request, Res
     let Settings { response_type, request } = Settings::read(&task.config)?;
     let mut request =
         Request::from_settings(&request, credential, &task.secrets)?.within(task.trace.as_ref())?;
-    if let Some(body) = &task.large_body {
-        aside(true, || request.set_large_body(body))?;
+    if let Some(body) = task.bulk.get("body") {
+        aside(body.outweighs(HEAVY_BYTES), || request.set_large_body(body))?;
     }
     Ok((request, response_type.unwrap_or(ResponseType::Auto)))
 }
@@ -190,8 +190,8 @@ fn outcome(request: &Request, reply: &Reply, response_type: ResponseType) -> Out
             text.into()
         }
         ResponseType::Json if text.is_empty() => Value::Null,
-        ResponseType::Auto | ResponseType::File | ResponseType::Json => {
-            serde_json::from_str(&surrogates::mend(text)).unwrap_or_else(|reason| {
+        ResponseType::Auto | ResponseType::File | ResponseType::Json => Value::read_json(text)
+            .unwrap_or_else(|reason| {
                 if response_type == ResponseType::Json || is_broken_json(reply, text) {
                     let host = target(&request.url);
                     let not_json = TaskError::new(
@@ -201,8 +201,7 @@ fn outcome(request: &Request, reply: &Reply, response_type: ResponseType) -> Out
                     error.get_or_insert(not_json.with_target(host).with_excerpt(text));
                 }
                 text.into()
-            })
-        }
+            }),
     };
     Outcome { result: envelope(reply.status, &reply.headers, data), error, ..Outcome::default() }
 }

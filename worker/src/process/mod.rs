@@ -134,9 +134,7 @@ pub fn spawn(watchdog: &Watchdog, command: &mut Command) -> Result<(Child, Tree)
         }
         _ => config_error(format!("could not start {program}: {error}")),
     };
-    let child = command.spawn().map_err(|error| failed(error).with_target(&program))?;
-    let tree = watchdog.guard(child.id().unwrap_or_default()).map_err(failed)?;
-    Ok((child, tree))
+    watchdog.start(command).map_err(|error| failed(error).with_target(&program))
 }
 
 pub struct Finished {
@@ -153,7 +151,7 @@ pub async fn run(
     watchdog: &Watchdog,
     task: &Task,
     mut command: Command,
-    stdin: &[u8],
+    stdin: &[&str],
     mut heard: impl FnMut(Stream, &[u8]),
 ) -> Result<Finished> {
     if !stdin.is_empty() {
@@ -183,7 +181,9 @@ pub async fn run(
     let exiting = async {
         if let Some(mut input) = input {
             // A process may exit without reading its input, and its status then says why.
-            let _ = input.write_all(stdin).await;
+            for part in stdin {
+                _ = input.write_all(part.as_bytes()).await;
+            }
         }
         child.wait().await.map_err(|error| {
             TaskError::new(Code::ProcessFailed, format!("lost track of {program}: {error}"))

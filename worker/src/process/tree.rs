@@ -4,14 +4,16 @@
 //! all that it started is found below it, even after a `setsid` or a double fork.
 
 use std::io::{self, Write};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, ChildStdin, Command, Stdio};
 use std::sync::Arc;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
 const WATCHDOG: &str = include_str!("watchdog.sh");
+const NONE_IS_STARTING: &str = "?\n";
 
 /// Makes the process that `command` starts fit to be the root of a [`Tree`].
 #[expect(unsafe_code, reason = "these attributes can only be set between fork and exec")]
@@ -27,6 +29,20 @@ pub fn lead_a_tree(command: &mut Command) {
     unsafe { command.pre_exec(prepare) };
 }
 
+/// Has the process tell the watchdog of itself. Until then it holds the pipe open, so Stepwell
+/// cannot die at a moment that would leave it unknown.
+#[expect(unsafe_code, reason = "it has to happen between fork and exec")]
+fn announce(command: &mut Command, watchdog: OwnedFd) {
+    let tell = move || {
+        let mut line = io::Cursor::new([0; 16]);
+        writeln!(line, "? {}", rustix::process::getpid().as_raw_pid())?;
+        rustix::io::write(&watchdog, &line.get_ref()[..line.position() as usize])?;
+        Ok(())
+    };
+    // SAFETY: the closure formats on the stack and makes system calls. It neither allocates nor locks.
+    unsafe { command.pre_exec(tell) };
+}
+
 /// One small shell process, started on first use, that kills the trees if Stepwell itself is killed.
 #[derive(Clone, Default)]
 pub struct Watchdog(Arc<Mutex<Watch>>);
@@ -38,17 +54,29 @@ struct Watch {
 }
 
 impl Watchdog {
-    pub fn guard(&self, root: u32) -> io::Result<Tree> {
-        let root = i32::try_from(root).ok().filter(|root| *root > 1).and_then(Pid::from_raw);
-        let tree = Tree {
-            root: root.ok_or(io::ErrorKind::InvalidData)?,
-            watchdog: self.clone(),
-            spared: false,
-        };
+    pub fn start(
+        &self,
+        command: &mut tokio::process::Command,
+    ) -> io::Result<(tokio::process::Child, Tree)> {
         let mut watch = self.0.lock();
-        watch.roots.push(tree.root);
-        let told = watch.tell('+', tree.root).or_else(|_| watch.restart());
+        watch.send(NONE_IS_STARTING).or_else(|_| watch.restart())?;
+        announce(command.as_std_mut(), watch.pipe()?.as_fd().try_clone_to_owned()?);
+        let child = command.spawn().inspect_err(|_| _ = watch.send(NONE_IS_STARTING))?;
+        self.add(watch, child.id().unwrap_or_default()).map(|tree| (child, tree))
+    }
+
+    /// For a process that another has started.
+    pub fn guard(&self, root: u32) -> io::Result<Tree> {
+        self.add(self.0.lock(), root)
+    }
+
+    fn add(&self, mut watch: MutexGuard<Watch>, root: u32) -> io::Result<Tree> {
+        let root = i32::try_from(root).ok().filter(|root| *root > 1).and_then(Pid::from_raw);
+        let root = root.ok_or(io::ErrorKind::InvalidData)?;
+        watch.roots.push(root);
+        let told = watch.tell('+', root).or_else(|_| watch.restart());
         drop(watch);
+        let tree = Tree { root, watchdog: self.clone(), spared: false };
         told.map(|()| tree)
     }
 
@@ -62,9 +90,20 @@ impl Watchdog {
 
 impl Watch {
     fn tell(&self, change: char, root: Pid) -> io::Result<()> {
+        self.send(&format!(
+            "{change} {}
+",
+            root.as_raw_pid()
+        ))
+    }
+
+    fn send(&self, line: &str) -> io::Result<()> {
+        self.pipe()?.write_all(line.as_bytes())
+    }
+
+    fn pipe(&self) -> io::Result<&ChildStdin> {
         let pipe = self.process.as_ref().and_then(|process| process.stdin.as_ref());
-        pipe.ok_or(io::ErrorKind::BrokenPipe)?
-            .write_all(format!("{change} {}\n", root.as_raw_pid()).as_bytes())
+        Ok(pipe.ok_or(io::ErrorKind::BrokenPipe)?)
     }
 
     fn restart(&mut self) -> io::Result<()> {

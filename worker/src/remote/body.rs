@@ -44,15 +44,15 @@ impl Carried for Task {
 
     fn take_data(&mut self) -> Vec<Value> {
         let context = self.context.take().map_or(Value::Null, Value::from);
-        let body = self.large_body.take().unwrap_or_default();
-        vec![take(&mut self.input).into(), take(&mut self.bindings).into(), context, body]
+        let bulk = take(&mut self.bulk).into();
+        vec![take(&mut self.input).into(), take(&mut self.bindings).into(), context, bulk]
     }
 
     fn put_data(&mut self, data: &[Value]) -> Option<()> {
-        let [input, bindings, context, body] = data else { return None };
+        let [input, bindings, context, bulk] = data else { return None };
         (self.input, self.bindings) = (Map::clone(input.as_map()?), bindings.as_list()?.to_vec());
         self.context = context.as_map().cloned();
-        self.large_body = Some(body.clone()).filter(|body| !body.is_null());
+        self.bulk = Map::clone(bulk.as_map()?);
         Some(())
     }
 }

@@ -211,15 +211,13 @@ impl Driver {
                     });
                 }
                 Action::Run(task, input) => {
-                    let small = input
-                        .is_json_within(HEAVY_BYTES)
-                        .then(|| read(&input, TASK).ok())
-                        .flatten();
-                    let (tools, runtime) = (self.tools.clone(), self.runtime_for(small.as_ref()));
+                    let small = input.is_json_within(HEAVY_BYTES).then(|| read(&input, TASK));
+                    let runtime = self.runtime_for(small.as_ref().and_then(|it| it.as_ref().ok()));
+                    let tools = self.tools.clone();
                     let (name, link) = (self.name.clone(), self.link.clone());
                     let job = async move {
                         let input = match small {
-                            Some(small) => Ok(small),
+                            Some(small) => small,
                             None => decode(input, TASK).await,
                         };
                         Event::Finished(task, run(tools, name, link, input).await)

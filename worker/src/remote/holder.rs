@@ -10,7 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
-use super::limits::{ANSWER_WITHIN, HEARTBEAT_EVERY, STRAY_AFTER, TURN};
+use super::limits::{ANSWER_WITHIN, HEARTBEAT_EVERY, INLINE_BYTES, STRAY_AFTER, TURN};
 use super::wire::{
     AttemptId, Body, Heartbeat, Packer, Parcel, Peer, Profile, Request, RollCall, Ticket,
     WorkerPhase,
@@ -241,10 +241,17 @@ impl Holder {
     /// During its turn, a worker asks for the next tasks along with the outcomes, which saves a trip through the queue.
     fn offer_outcomes(&mut self, now: Duration) {
         let mut batches = BTreeMap::<Peer, (Packer, Vec<_>, usize)>::new();
+        let mut large = Vec::new();
         for task in std::mem::take(&mut self.to_offer).into_iter().collect::<BTreeSet<_>>() {
             if let Some(Held { server, stage: Stage::Done { outcome, offered_at }, .. }) =
                 self.tasks.get_mut(&task)
             {
+                // A server keeps tasks for a claim, and answers only once it has stored the outcomes with it.
+                if !outcome.is_json_within(INLINE_BYTES) {
+                    *offered_at = Some(now);
+                    large.push((*server, task, Packer::default().pack(outcome)));
+                    continue;
+                }
                 let open = self.claims.values().filter(|claim| claim.server == *server);
                 if now < self.turn_ends && open.count() >= CLAIMS_AT_ONCE {
                     self.to_offer.push(task);
@@ -258,6 +265,9 @@ impl Holder {
         for (server, (_, outcomes, freed)) in batches {
             let wants = if now < self.turn_ends { freed.min(self.free_slots()) } else { 0 };
             self.send(server, None, wants, outcomes, now);
+        }
+        for (server, task, outcome) in large {
+            self.send(server, None, 0, vec![(task, outcome)], now);
         }
     }
 

@@ -160,7 +160,7 @@ impl Rewriter<'_> {
             return Ok((self.read(read, missing, subscripted), subscripted));
         }
         let (parent, key) = match expr {
-            Expr::Var(local) => return Ok((local.id.to_owned(), false)),
+            _ if let Some(local) = self.ordinary_local(expr) => return Ok((local, false)),
             Expr::GetAttr(field) => (&field.expr, format!(".{}", field.name)),
             Expr::GetItem(item) => {
                 (&item.expr, format!("[{}]", self.expr(&item.subscript_expr, missing)?))

@@ -50,6 +50,7 @@ impl Rewriter<'_> {
             return Ok(self.input(Input::Read { read, optional, form: Form::Uncopied }));
         }
         let code = match expr {
+            _ if let Some(carrier) = self.carrier(expr) => Some(carrier),
             Expr::GetItem(_) | Expr::GetAttr(_) if self.is_part_of_local(expr) => None,
             Expr::GetItem(item) => {
                 let key = self.expr(&item.subscript_expr, missing)?;
@@ -186,36 +187,26 @@ impl Rewriter<'_> {
         takes: Takes,
     ) -> Rewritten<Option<String>> {
         Ok(Some(match (&call.expr, &call.args[..], by_position(&call.args).as_deref()) {
-            (
-                Expr::Var(function),
-                [start @ (CallArg::Pos(first) | CallArg::KwargSplat(first)), entries @ ..],
-                _,
-            ) if function.id == "dict"
-                && takes == Takes::Anything
-                && !self.is_local(function.id)
-                && entries
-                    .iter()
-                    .all(|it| matches!(it, CallArg::Kwarg(..) | CallArg::KwargSplat(_))) =>
+            (Expr::Var(function), [first, later @ ..], _)
+                if function.id == "dict"
+                    && takes == Takes::Anything
+                    && !self.is_local(function.id)
+                    && !matches!(first, CallArg::PosSplat(_))
+                    && later
+                        .iter()
+                        .all(|it| matches!(it, CallArg::Kwarg(..) | CallArg::KwargSplat(_))) =>
             {
-                let mut code = self.grown(first, Missing::Field, takes)?;
-                if matches!(start, CallArg::KwargSplat(_)) {
-                    code += "|_unpacked";
-                }
-                for entry in entries {
-                    let (before, value, takes_long) = match entry {
-                        CallArg::Kwarg(name, value) => (format!(",{name}="), value, true),
-                        CallArg::KwargSplat(map) => {
-                            (",**".into(), map, matches!(map, Expr::Map(_)))
+                let part = |argument: &CallArg| {
+                    let (before, value, after) = match argument {
+                        CallArg::Pos(map) | CallArg::PosSplat(map) => (String::new(), map, ","),
+                        CallArg::Kwarg(name, value) => {
+                            (format!("{{{}:", quoted(name)), value, "},")
                         }
-                        CallArg::Pos(_) | CallArg::PosSplat(_) => continue,
+                        CallArg::KwargSplat(map) => (String::new(), map, "|_unpacked,"),
                     };
-                    code += &before;
-                    code += &match takes_long {
-                        true => self.grown(value, Missing::Field, takes)?,
-                        false => self.expr(value, Missing::Field)?,
-                    };
-                }
-                format!("_dict({code})")
+                    Ok(before + &self.grown(value, Missing::Field, takes)? + after)
+                };
+                format!("_dict({})", call.args.iter().map(part).collect::<Rewritten>()?)
             }
             (Expr::GetAttr(method), _, Some(values))
                 if method.name == "format" && writes_texts_whole(&method.expr, '{') =>

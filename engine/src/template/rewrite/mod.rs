@@ -4,6 +4,7 @@
 //! [`super::operators`]. Reads of the scope become numbered inputs. Each tag gets a line of its
 //! own, which leads an error back to what the author wrote.
 
+mod carriers;
 mod expression;
 mod growing;
 mod origin;
@@ -12,6 +13,7 @@ mod words;
 use minijinja::machinery::Span;
 use minijinja::machinery::ast::{Expr, Macro, Stmt};
 
+use self::carriers::Uses;
 use self::growing::Takes;
 use self::words::{label, quoted};
 use super::compiled::{Body, Template};
@@ -54,6 +56,9 @@ pub struct Rewriter<'s> {
     locals: Vec<(String, Origin)>,
     /// Names set only inside an `if`. Where it is not taken, they are the scope's.
     fallbacks: Vec<String>,
+    /// How those names are used: so far, and in all of the template as a first pass found.
+    uses: Uses,
+    known_uses: Uses,
     /// Inside a macro, a `set` block or a recursive loop, whose output is a value like any other.
     capturing: bool,
     depth: usize,
@@ -91,6 +96,8 @@ impl<'s> Rewriter<'s> {
             code: String::new(),
             locals: Vec::new(),
             fallbacks: Vec::new(),
+            uses: Uses::default(),
+            known_uses: Uses::default(),
             capturing: false,
             depth: 0,
         }
@@ -114,6 +121,11 @@ impl<'s> Rewriter<'s> {
 
     pub fn template(&mut self, statements: &[Stmt]) -> Rewritten {
         self.block(statements)?;
+        if self.uses.has_assignments() {
+            let known_uses = std::mem::take(&mut self.uses);
+            *self = Self { known_uses, ..Self::new(self.source, self.syntax) };
+            self.block(statements)?;
+        }
         let mut code = String::new();
         for name in std::mem::take(&mut self.fallbacks) {
             let input = self.input(Input::Read {
@@ -256,8 +268,7 @@ impl<'s> Rewriter<'s> {
     }
 
     fn assign(&mut self, target: &Expr, value: &Expr) -> Rewritten<()> {
-        let (code, origin) = (self.expr(value, Missing::Field)?, self.stored_origin(value));
-        let target = self.target(target, origin)?;
+        let [target, code] = self.assignment(target, value)?;
         self.open(&format!("set {target} = {code}"), value);
         Ok(())
     }
@@ -265,6 +276,7 @@ impl<'s> Rewriter<'s> {
     fn target(&mut self, target: &Expr, origin: Origin) -> Rewritten {
         let names = match target {
             Expr::Var(name) => {
+                self.uses.loosen(name.id);
                 self.locals.push((name.id.to_owned(), origin));
                 return Ok(name.id.to_owned());
             }

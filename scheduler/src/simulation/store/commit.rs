@@ -30,8 +30,13 @@ impl Store {
         }
         for append in &batch.appends {
             let (first_seq, events, version) = (append.first_seq, append.events, append.version);
-            let row =
-                JournalRow { first_seq, events, version, body: append.body.clone(), sealed: None };
+            let row = JournalRow {
+                first_seq,
+                events,
+                version,
+                body: append.body.to_string(),
+                sealed: None,
+            };
             self.rows.entry(append.execution).and_modify(|it| it.events = row.next_seq().0);
             self.journals.entry(append.execution).or_default().push(row);
         }

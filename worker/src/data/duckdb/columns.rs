@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use crate::data::limits::{DESCRIBED_TABLES, SEARCHED_ROWS, SHOWN_CELL_CHARS};
-use crate::data::statement::literal;
+use crate::data::literal::literal;
 
 /// Each as a literal.
 fn files(sql: &str, directory: &Path) -> impl Iterator<Item = String> {

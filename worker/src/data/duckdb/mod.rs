@@ -15,8 +15,9 @@ use stepwell_logs::Stream;
 
 use self::script::Script;
 pub use self::types::Type;
+use super::literal::literal;
 use super::prepared::Prepared;
-use super::statement::{self, Params, Statement, literal};
+use super::statement::{self, Params, Statement};
 use super::table;
 use crate::failure::{Details, Result, config_error, outcome_of};
 use crate::keyed_lock::KeyedLock;
@@ -104,7 +105,7 @@ async fn query(
 ) -> Result<Value> {
     let Settings { database, scopes, query } = Settings::read(&task.config)?;
     let statements = statement::split(query.sql.required()?)?;
-    let mut params = Params::new(query.params, true).check(&statements)?;
+    let mut params = Params::of(task, query.params, true).check(&statements)?;
     let file = file(database.get(), task)?;
     // A transaction cannot write to two databases, nor hold a checkpoint.
     let wrap = file.is_some()
@@ -132,7 +133,7 @@ async fn query(
 pub async fn prepare(files: &Files, watchdog: &Watchdog, task: &Task) -> Result<Prepared> {
     let Settings { database, query, .. } = Settings::read(&task.config)?;
     let statements = statement::split(query.sql.required()?)?;
-    let mut params = Params::new(query.params, true).check(&statements)?;
+    let mut params = Params::of(task, query.params, true).check(&statements)?;
     let file = file(database.get(), task)?;
     // Opening a file would create it.
     if file.as_ref().is_some_and(|file| !file.exists()) {
@@ -221,7 +222,7 @@ async fn execute(
             printed.push(stream, bytes);
         }
     };
-    let finished = process::run(watchdog, task, command, script.finish().as_bytes(), heard).await;
+    let finished = process::run(watchdog, task, command, &script.parts(), heard).await;
     let finished = finished.map_err(|mut error| {
         if error.is(Code::ProgramNotFound) {
             error.message = "the program `duckdb` is not on the worker's PATH; install it with \

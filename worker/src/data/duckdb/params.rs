@@ -1,10 +1,11 @@
 //! A task's `params` as DuckDB's SQL.
 
-use stepwell_engine::{Json, Number};
+use stepwell_engine::{Number, Value};
 
-use super::script::{Script, WRITES};
+use super::script::{Line, Script, WRITES};
 use super::types::hex_digits;
-use crate::data::statement::{Params, Statement, literal};
+use crate::data::literal::{Sql, literal};
+use crate::data::statement::{Params, Statement};
 use crate::failure::Result;
 
 /// Finds a parameter that is text, or a list of texts, in a plan that `json_serialize_plan` has written.
@@ -19,17 +20,20 @@ pub fn add(script: &mut Script, statement: Statement, params: &mut Params) -> Re
     let may_use_variables = statement.is_query() || statement.starts(WRITES);
     let read = |index: usize| format!("getvariable('stepwell_{}_{index}')", script.statements);
     let mut choices = Vec::new();
-    let sql =
-        params.fill(statement, |value| match as_blob(value).filter(|_| is_ambiguous(value)) {
+    let line = Line::of(statement.0)?.filled(params, |value, sql| {
+        match as_blob(value).filter(|_| is_ambiguous(value)) {
             Some(blob) if may_use_variables => {
-                choices.push((read(choices.len()), spell(value), blob));
-                read(choices.len() - 1)
+                let mut text = Sql::default();
+                spell(value, &mut text);
+                sql.push(&read(choices.len()));
+                choices.push((read(choices.len()), text.finish(), blob));
             }
-            Some(blob) => blob,
-            None => spell(value),
-        })?;
+            Some(blob) => sql.push(&blob),
+            None => spell(value, sql),
+        }
+    })?;
     for (index, (reading, text, blob)) in choices.into_iter().enumerate() {
-        let probe = literal(&sql.replace(&reading, "$1"));
+        let probe = literal(&line.as_str().replace(&reading, "$1"));
         let [text, blob] = [text, blob].map(|value| literal(&format!("SELECT {value}")));
         script.set_up(&format!(
             "SET VARIABLE stepwell_choice = \
@@ -40,15 +44,16 @@ pub fn add(script: &mut Script, statement: Statement, params: &mut Params) -> Re
             "SET VARIABLE {name} = (FROM query(getvariable('stepwell_choice')))"
         ))?;
     }
-    script.add(Statement(&sql))
+    script.add_line(statement, line);
+    Ok(())
 }
 
 /// Bytes, or a list of nothing else.
-fn as_blob(value: &Json) -> Option<String> {
+fn as_blob(value: &Value) -> Option<String> {
     match value {
-        Json::Null => Some("NULL".to_owned()),
-        Json::String(text) => hex_digits(text).map(|digits| format!("unhex('{digits}')")),
-        Json::Array(items) => {
+        Value::Null => Some("NULL".to_owned()),
+        Value::Text(text) => hex_digits(text).map(|digits| format!("unhex('{digits}')")),
+        Value::List(items) => {
             Some(format!("[{}]", items.iter().map(as_blob).collect::<Option<Vec<_>>>()?.join(", ")))
         }
         _ => None,
@@ -56,35 +61,43 @@ fn as_blob(value: &Json) -> Option<String> {
 }
 
 /// One byte is spelt the same way as text and as a blob.
-fn is_ambiguous(value: &Json) -> bool {
+fn is_ambiguous(value: &Value) -> bool {
     match value {
-        Json::Array(items) => items.iter().any(is_ambiguous),
+        Value::List(items) => items.iter().any(is_ambiguous),
         other => other.as_str().and_then(hex_digits).is_some_and(|digits| digits.len() != 2),
     }
 }
 
-fn outgrows_double(value: &Json) -> bool {
-    value.as_number().map(Number::from).is_some_and(|number| {
-        number.as_f64().and_then(Number::from_f64).is_none_or(|near| near.compare(&number).is_ne())
-    })
+fn outgrows_double(value: &Value) -> bool {
+    let Value::Number(number) = value else { return false };
+    number.as_f64().and_then(Number::from_f64).is_none_or(|near| near.compare(number).is_ne())
 }
 
-pub fn spell(value: &Json) -> String {
+pub fn spell(value: &Value, sql: &mut Sql) {
     match value {
-        Json::String(text) => literal(text),
-        Json::Array(items) => {
+        Value::Text(_) | Value::Map(_) => sql.push_quoted(value),
+        Value::List(items) => {
             // One `DOUBLE` would make them all doubles, and round those with more digits.
             let is_exact = items.iter().any(outgrows_double);
-            let each = items.iter().map(|item| match item.as_f64() {
-                Some(float) if is_exact && !outgrows_double(item) => format!("({float})"),
-                _ => spell(item),
-            });
-            format!("[{}]", each.collect::<Vec<_>>().join(", "))
+            sql.push("[");
+            for (position, item) in items.iter().enumerate() {
+                sql.push(if position == 0 { "" } else { ", " });
+                match item {
+                    Value::Number(number)
+                        if is_exact
+                            && !outgrows_double(item)
+                            && let Some(float) = number.as_f64() =>
+                    {
+                        sql.push(&format!("({float})"));
+                    }
+                    _ => spell(item, sql),
+                }
+            }
+            sql.push("]");
         }
-        Json::Object(_) => literal(&value.to_string()),
-        Json::Number(number) if number.is_f64() && !Number::from(number).is_long() => {
-            format!("('{number}'::DOUBLE)")
+        Value::Number(number) if !number.is_integer() && !number.is_long() => {
+            sql.push(&format!("('{number}'::DOUBLE)"));
         }
-        other => format!("({other})"),
+        other => sql.push(&format!("({other})")),
     }
 }

@@ -3,9 +3,13 @@
 //! The program reads lines: it runs one that starts with `.` as a command of its own, and drops a carriage
 //! return before a line feed. So each statement is written on one line, with line breaks in literals escaped.
 
+use std::sync::Arc;
+
+use stepwell_engine::Value;
 use stepwell_engine::text::sql::{self, Piece};
 
-use crate::data::statement::{Statement, literal};
+use crate::data::literal::{Sql, literal};
+use crate::data::statement::{Params, Statement};
 use crate::failure::{Result, config_error};
 
 /// Printed before each statement, and after the last.
@@ -20,49 +24,112 @@ const CHECK_VERSION: &str = "SELECT error('Stepwell needs DuckDB 1.5.5 or later,
     || '; upgrade it with `pip install --upgrade duckdb-cli`') \
     WHERE regexp_extract_all(version(), '[0-9]+')[:3]::INT[] < [1, 5, 5];\n";
 
+/// A statement with no line break.
+pub struct Line(String);
+
+impl Line {
+    pub fn of(statement: &str) -> Result<Self> {
+        one_line(statement).map(Self)
+    }
+
+    /// `spell` must write no line break, as no literal has one.
+    pub fn filled(&self, params: &mut Params, spell: impl FnMut(&Value, &mut Sql)) -> Result<Self> {
+        params.fill(Statement(&self.0), spell).map(Self)
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 pub struct Script {
-    text: String,
+    /// A statement with large parameters is not copied.
+    parts: Vec<Arc<String>>,
     in_transaction: bool,
     pub statements: usize,
 }
 
 impl Script {
     pub fn new() -> Self {
-        Self { text: CHECK_VERSION.to_owned(), in_transaction: false, statements: 0 }
+        Self { parts: vec![CHECK_VERSION.to_owned().into()], in_transaction: false, statements: 0 }
+    }
+
+    fn push(&mut self, texts: &[&str]) {
+        self.parts.push(texts.concat().into());
     }
 
     /// Adds a statement whose output is of no interest.
     pub fn set_up(&mut self, sql: &str) -> Result<()> {
-        self.text.extend([&one_line(sql)?, ";\n"]);
+        self.push(&[
+            &one_line(sql)?,
+            ";
+",
+        ]);
         Ok(())
     }
 
     pub fn start(&mut self, in_transaction: bool) {
         self.in_transaction = in_transaction;
-        self.text.extend([
-            if in_transaction { "BEGIN;\n" } else { "" },
-            ".changes on\n.print ",
+        self.push(&[
+            if in_transaction {
+                "BEGIN;
+"
+            } else {
+                ""
+            },
+            ".changes on
+.print ",
             NEXT,
-            "\n",
+            "
+",
         ]);
     }
 
     pub fn add(&mut self, statement: Statement) -> Result<()> {
-        let line = one_line(statement.0)?;
-        self.text.extend([&line, ";\n"]);
-        // The rows alone do not tell a decimal or a blob from text. A write cannot be described, but its result can.
-        if statement.is_query() || statement.starts(PIVOTS) {
-            self.text.extend([".print ", TYPES, "\nDESCRIBE ", &line, ";\n"]);
-        } else if statement.starts(WRITES) && statement.mentions(&["RETURNING"]) {
-            self.text.extend([".print ", TYPES, "\nDESCRIBE FROM _;\n"]);
-        }
-        self.text.extend([".print ", NEXT, "\n"]);
-        self.statements += 1;
-        Ok(())
+        Line::of(statement.0).map(|line| self.add_line(statement, line))
     }
 
-    pub fn finish(self) -> String {
-        self.text + if self.in_transaction { "COMMIT;\n" } else { "" }
+    /// `line` is the statement as it is to run.
+    pub fn add_line(&mut self, statement: Statement, line: Line) {
+        let line = Arc::new(line.0);
+        self.parts.push(line.clone());
+        // The rows alone do not tell a decimal or a blob from text. A write cannot be described, but its result can.
+        if statement.is_query() || statement.starts(PIVOTS) {
+            self.push(&[
+                ";
+.print ",
+                TYPES,
+                "
+DESCRIBE ",
+            ]);
+            self.parts.push(line);
+        } else if statement.starts(WRITES) && statement.mentions(&["RETURNING"]) {
+            self.push(&[
+                ";
+.print ",
+                TYPES,
+                "
+DESCRIBE FROM _",
+            ]);
+        }
+        self.push(&[
+            ";
+.print ",
+            NEXT,
+            "
+",
+        ]);
+        self.statements += 1;
+    }
+
+    pub fn parts(&self) -> Vec<&str> {
+        let parts = self.parts.iter().map(|part| part.as_str());
+        parts
+            .chain(self.in_transaction.then_some(
+                "COMMIT;
+",
+            ))
+            .collect()
     }
 }
 

@@ -4,7 +4,8 @@ use stepwell_engine::credential_types::CredentialType;
 use stepwell_engine::{Credential, Json, ToolKind};
 
 use crate::credentials::type_of;
-use crate::data::statement::{identifier, literal};
+use crate::data::literal::literal;
+use crate::data::statement::identifier;
 use crate::failure::{Result, unusable_credential};
 use crate::postgres_server;
 use crate::settings::as_text;

@@ -8,7 +8,7 @@ use stepwell_engine::observed::Table;
 
 use super::Pools;
 use crate::data::limits::{DESCRIBED_TABLES, DESCRIBED_WORDS};
-use crate::data::statement::literal;
+use crate::data::literal::literal;
 use crate::failure::within;
 
 /// The failure is reported without them, sooner than late.

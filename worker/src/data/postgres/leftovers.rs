@@ -3,7 +3,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::data::statement::{Statement, literal};
+use crate::data::literal::literal;
+use crate::data::statement::Statement;
 
 const SESSION_LOCKS: &[&str] = &[
     "pg_advisory_lock",

@@ -11,7 +11,7 @@ mod session;
 mod shapes;
 mod values;
 
-use stepwell_engine::{Json, Observed, Outcome, Task, Value};
+use stepwell_engine::{Observed, Outcome, Task, Value};
 use stepwell_postgres::{Reply, Row};
 
 pub use self::columns::tables_named_in;
@@ -20,14 +20,14 @@ pub use self::pool::Pools;
 pub use self::session::{Server, Session};
 pub use self::shapes::{Scalar, Shape};
 pub use self::values::array_item;
-use self::values::array_text;
+use self::values::write_array;
 use super::limits::ROWS_BYTES;
+use super::literal::Sql;
 use super::prepared::Prepared;
-use super::statement::{self, Params, Statement, Transaction, literal};
+use super::statement::{self, Params, Statement, Transaction};
 use super::table::{self, Table};
 use crate::credentials;
 use crate::failure::{Details, Result, config_error, outcome_of, too_large};
-use crate::settings::as_text;
 use crate::threads::{HEAVY_BYTES, aside};
 
 const UNDEFINED_COLUMN: &str = "42703";
@@ -57,7 +57,7 @@ async fn query(pools: &Pools, task: &Task) -> Result<Value> {
             "a postgres task has no STDIN or STDOUT to COPY; use a `transfer` task",
         ));
     }
-    let params = Params::new(settings.params, false).check(&statements)?;
+    let params = Params::of(task, settings.params, false).check(&statements)?;
     let pool = pools.get(credentials::required(task, "auth")?)?;
     let mut lease = pool.lease().await?;
     let mut room = ROWS_BYTES;
@@ -71,7 +71,7 @@ async fn query(pools: &Pools, task: &Task) -> Result<Value> {
 pub async fn prepare(pools: &Pools, task: &Task) -> Result<Prepared> {
     let settings = statement::Settings::read(&task.config)?;
     let statements = statement::split(settings.sql.required()?)?;
-    let mut params = Params::new(settings.params, false).check(&statements)?;
+    let mut params = Params::of(task, settings.params, false).check(&statements)?;
     let pool = pools.get(credentials::required(task, "auth")?)?;
     let mut lease = pool.lease().await?;
     let mut refusal = None;
@@ -93,7 +93,7 @@ pub async fn prepare(pools: &Pools, task: &Task) -> Result<Prepared> {
 async fn execute_all(
     session: &mut Session,
     statements: &[Statement<'_>],
-    mut params: Params<'_>,
+    mut params: Params,
     room: &mut usize,
 ) -> Result<Vec<Table>> {
     // Behind a pooler, only a transaction keeps one server. A lone procedure may want to commit.
@@ -150,7 +150,7 @@ fn refuses_transaction(statement: Statement) -> bool {
 async fn execute(
     session: &mut Session,
     statement: Statement<'_>,
-    params: &mut Params<'_>,
+    params: &mut Params,
     room: &mut usize,
 ) -> Result<Table> {
     let sql = bind(session, statement, params).await?;
@@ -212,18 +212,18 @@ fn decode(row: &Row, shapes: &[Option<Shape>]) -> Result<Vec<Value>> {
 async fn bind(
     session: &mut Session,
     statement: Statement<'_>,
-    params: &mut Params<'_>,
+    params: &mut Params,
 ) -> Result<String> {
     let mut arrays = Vec::new();
-    if params.values.iter().any(Json::is_array) {
+    if params.values.iter().any(|value| matches!(value, Value::List(_))) {
         // The server cannot tell the type of a parameter that the statement skips, so only lists stay parameters.
         let mut lists = 0;
-        let probe = params.fill(statement, |value| match value {
-            Json::Array(_) => {
+        let probe = params.fill(statement, |value, sql| match value {
+            Value::List(_) => {
                 lists += 1;
-                format!("${lists}")
+                sql.push(&format!("${lists}"));
             }
-            other => spell(other),
+            other => spell(other, sql),
         })?;
         if lists > 0 {
             let types = session.connection().parameter_types(&probe).await;
@@ -232,12 +232,14 @@ async fn bind(
         }
     }
     let mut arrays = arrays.into_iter();
-    params.fill(statement, |value| match value {
-        Json::Array(_) if arrays.next() == Some(true) => literal(&array_text(value)),
-        other => spell(other),
+    params.fill(statement, |value, sql| match value {
+        Value::List(_) if arrays.next() == Some(true) => {
+            sql.push_literal(|quoted| write_array(value, &mut |text| quoted.push(text.as_bytes())));
+        }
+        other => spell(other, sql),
     })
 }
 
-fn spell(value: &Json) -> String {
-    if value.is_null() { "NULL".to_owned() } else { literal(&as_text(value)) }
+fn spell(value: &Value, sql: &mut Sql) {
+    if value.is_null() { sql.push("NULL") } else { sql.push_quoted(value) }
 }

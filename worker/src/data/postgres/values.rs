@@ -2,11 +2,10 @@
 
 use jiff::Timestamp;
 use jiff::tz::Offset;
-use stepwell_engine::Json;
+use stepwell_engine::{Json, Value};
 
 use super::{Scalar, Shape};
 use crate::data::exact;
-use crate::settings::as_text;
 
 impl Scalar {
     fn decode(self, text: &str) -> Json {
@@ -73,13 +72,18 @@ fn quoted(rest: &mut &str) -> Option<String> {
     Some(text)
 }
 
-pub fn array_text(value: &Json) -> String {
+pub fn write_array(value: &Value, write: &mut impl FnMut(&str)) {
     match value {
-        Json::Null => "NULL".to_owned(),
-        Json::Array(items) => {
-            format!("{{{}}}", items.iter().map(array_text).collect::<Vec<_>>().join(","))
+        Value::Null => write("NULL"),
+        Value::List(items) => {
+            write("{");
+            for (position, item) in items.iter().enumerate() {
+                write(if position == 0 { "" } else { "," });
+                write_array(item, write);
+            }
+            write("}");
         }
-        other => array_item(&as_text(other)),
+        other => write(&array_item(&other.to_string())),
     }
 }
 
@@ -104,8 +108,9 @@ mod tests {
         fn arrays_read_back(rows in prop::collection::vec(prop::collection::vec(
             prop::option::of(r#"([{}",\\é ]|NULL){0,6}"#), 0..3), 0..3,
         )) {
-            let list = json!(rows);
-            prop_assert_eq!(TEXTS.decode(&array_text(&list)), list);
+            let (list, mut text) = (json!(rows), String::new());
+            write_array(&list.clone().into(), &mut |part| text.push_str(part));
+            prop_assert_eq!(TEXTS.decode(&text), list);
         }
 
         #[test]

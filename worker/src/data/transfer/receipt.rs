@@ -6,8 +6,8 @@ use stepwell_engine::Json;
 
 use super::table::Table;
 use crate::data::limits::RECEIPT_DAYS;
+use crate::data::literal::literal;
 use crate::data::postgres::Session;
-use crate::data::statement::literal;
 use crate::failure::Result;
 
 pub struct Receipt {

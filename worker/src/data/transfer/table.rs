@@ -3,8 +3,8 @@
 use stepwell_engine::TaskError;
 use stepwell_postgres::Row;
 
+use crate::data::literal::literal;
 use crate::data::postgres::{self, Session, Shape};
-use crate::data::statement::literal;
 use crate::failure::{Result, config_error};
 
 const COLUMNS: &str = "
