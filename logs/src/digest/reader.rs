@@ -50,6 +50,8 @@ pub(super) struct Reader {
     spare: String,
     count: u64,
     recent: VecDeque<Line>,
+    /// How often the latest line has come again.
+    repeats: usize,
     kept: Vec<Line>,
     /// The latest heading that nothing has wanted yet.
     heading: Option<Line>,
@@ -79,6 +81,12 @@ impl Reader {
     fn add(&mut self, line: &str) {
         if !line.contains(|c: char| c.is_alphanumeric() || c == '^') {
             self.count += if line == GAP { GAP_LINES } else { 0 };
+            return;
+        }
+        // Once such lines are all that is recent, one more changes nothing.
+        let is_same = |last: &Line| last.shape.is_none() && last.text == line;
+        self.repeats = if self.recent.back().is_some_and(is_same) { self.repeats + 1 } else { 0 };
+        if self.repeats > RECENT_LINES {
             return;
         }
         let (own_cue, at) = cue::of(line);

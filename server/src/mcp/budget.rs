@@ -73,7 +73,7 @@ impl Budget {
         let cut_to = |scale: usize, data: Option<&Json>| {
             let mut shorter = Shorter::new(scale);
             let words = words.map(|words| shorter.text(words));
-            let mut data = data.map_or(json!({}), |data| shorter.value(data, ""));
+            let mut data = data.map_or(json!({}), |data| shorter.value(data, &String::new));
             data["cut"] = json!({"parts": shorter.cuts, "rest": rest});
             let texts = words.into_iter().chain([data.to_string()]);
             let mut cut = CallToolResult::success(texts.map(ContentBlock::text).collect());
@@ -81,7 +81,8 @@ impl Budget {
             cut.with_meta(meta.clone())
         };
         let data = data.filter(|data| data.is_object() && self.holds(&cut_to(0, Some(data))));
-        cut_to(self.most_that_fits(self.bytes, |scale| cut_to(scale, data)), data)
+        let widest = data.map_or(0, scale_of).max(words.map_or(0, scale_of_text));
+        cut_to(self.most_that_fits(widest, |scale| cut_to(scale, data)), data)
     }
 
     /// A value that fits, and whether any of it was cut.
@@ -89,9 +90,23 @@ impl Budget {
         if self.holds(value) {
             return (value.clone(), false);
         }
-        let cut_to = |scale| Shorter::new(scale).value(value, "");
-        (cut_to(self.most_that_fits(self.bytes, cut_to)), true)
+        let cut_to = |scale| Shorter::new(scale).value(value, &String::new);
+        (cut_to(self.most_that_fits(scale_of(value), cut_to)), true)
     }
+}
+
+/// The least scale at which nothing of it is cut.
+fn scale_of(value: &Json) -> usize {
+    match value {
+        Json::String(text) => scale_of_text(text),
+        Json::Array(items) => items.iter().map(scale_of).fold(items.len(), usize::max),
+        Json::Object(fields) => fields.values().map(scale_of).fold(fields.len(), usize::max),
+        _ => 0,
+    }
+}
+
+fn scale_of_text(text: &str) -> usize {
+    text.len().div_ceil(TEXT_BYTES_PER_ITEM)
 }
 
 /// Copies values with at most `scale` items in each list, and notes what it leaves out.
@@ -113,7 +128,8 @@ impl Shorter {
         keep_both_ends(text, self.text_bytes())
     }
 
-    fn value(&mut self, value: &Json, at: &str) -> Json {
+    /// `at` gives its pointer, which few values need.
+    fn value(&mut self, value: &Json, at: &dyn Fn() -> String) -> Json {
         match value {
             Json::String(text) => {
                 self.note(at, self.text_bytes(), text.len(), "bytes");
@@ -122,21 +138,22 @@ impl Shorter {
             Json::Array(items) => {
                 self.note(at, self.scale, items.len(), "items");
                 let kept = items.iter().take(self.scale).enumerate();
-                kept.map(|(position, item)| self.value(item, &pointer(at, position))).collect()
+                kept.map(|(position, item)| self.value(item, &|| pointer(&at(), position)))
+                    .collect()
             }
             Json::Object(fields) => {
                 let most = self.scale.max(LEAST_FIELDS);
                 self.note(at, most, fields.len(), "fields");
                 let kept = fields.iter().take(most);
-                kept.map(|(key, field)| (key, self.value(field, &pointer(at, key)))).collect()
+                kept.map(|(key, field)| (key, self.value(field, &|| pointer(&at(), key)))).collect()
             }
             _ => value.clone(),
         }
     }
 
-    fn note(&mut self, at: &str, kept: usize, all: usize, unit: &str) {
+    fn note(&mut self, at: &dyn Fn() -> String, kept: usize, all: usize, unit: &str) {
         if all > kept && self.cuts.len() < LISTED_CUTS {
-            let at = shorten(at, LEAST_TEXT_BYTES / 2);
+            let at = shorten(&at(), LEAST_TEXT_BYTES / 2);
             self.cuts.push(format!("{at}: kept {kept} of {all} {unit}").into());
         }
     }
