@@ -31,8 +31,11 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 const STACK_BYTES: usize = 8 * 1024 * 1024;
 /// A command mostly waits, and each further thread adds to its start-up and its memory.
 const COMMAND_THREADS: usize = 2;
+/// How long the allocator keeps freed memory. Its own second adds a quarter to a busy server's data, and no speed.
+const PURGE_DELAY_MS: std::ffi::c_long = 100;
 
 fn main() -> ExitCode {
+    mimalloc::option_set(mimalloc::sys::mi_option_purge_delay, PURGE_DELAY_MS);
     let arguments = match Arguments::try_parse() {
         Ok(arguments) => arguments,
         // The message repeats what was typed, which may hold anything.
