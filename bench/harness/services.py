@@ -164,6 +164,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.rfile.read(int(self.headers.get("Content-Length", 0)))
         self.send_response(200)
         self.send_header("Content-Type", "application/json")
+        if self.protocol_version == "HTTP/1.1":
+            self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         # A client may hang up on a reply that is too long.
         with suppress(ConnectionError):
@@ -231,6 +233,8 @@ def answering(bench: Bench, answer: Callable[[str, bytes], bytes]) -> str:
     """A URL whose replies are made from each request's path and body."""
 
     class Answering(_Handler):
+        protocol_version, disable_nagle_algorithm = "HTTP/1.1", True
+
         def do_GET(self) -> None:
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             del self.headers["Content-Length"]

@@ -25,7 +25,12 @@ REFUSE: Fields = {
 
 
 def _beside(
-    bench: Bench, server: Server, url: str, name: str, heavy: Callable[[], object]
+    bench: Bench,
+    table: str,
+    server: Server,
+    url: str,
+    name: str,
+    heavy: Callable[[], object],
 ) -> None:
     client = Client(server.port, server.user.token)
     small = {"path": "small", "payload": {"url": url}}
@@ -47,17 +52,17 @@ def _beside(
 
         for who, times in zip(probes, list(threads.map(waits, probes.values()))):
             p99 = times[len(times) * 99 // 100]
-            bench.report.add("Beside one heavy run", name, {f"{who}, p99 ms": p99})
-        bench.report.add(
-            "Beside one heavy run", name, {"The heavy one, s": work.result() / 1000}
-        )
+            bench.report.add(table, name, {f"{who}, p99 ms": p99})
+        bench.report.add(table, name, {"The heavy one, s": work.result() / 1000})
 
 
-def neighbours(bench: Bench) -> None:
-    size, target = bench.size, Target(bench)
+def neighbours(bench: Bench, in_cluster: bool = False) -> None:
+    size, target, stepwell = bench.size, Target(bench), Stepwell(bench)
+    if in_cluster:
+        stepwell.make_cluster()
     rows = [{"id": n, "text": f"{n:080}"} for n in range(size(400_000))]
     large_url = paged_api(bench, [json.dumps(rows).encode()])
-    server = Stepwell(bench).serve(
+    server = stepwell.serve(
         one_step("small", GET, url=""),
         one_step("child", NOOP),
         playbook("match", [each({**NOOP, "result": LOOK_UP})], count=1, rows=[]),
@@ -70,7 +75,10 @@ def neighbours(bench: Bench) -> None:
         playbook("given", [total("rows | length")], rows=[]),
         playbook("fails", [each(NOOP), REFUSE], count=1),
     )
-    beside = partial(_beside, bench, server, target.url)
+    if in_cluster:
+        stepwell.work()
+    table = "Beside one heavy run" + (", in a cluster" if in_cluster else "")
+    beside = partial(_beside, bench, table, server, target.url)
     ids: dict[str, str] = {}
 
     def run(
@@ -169,4 +177,8 @@ def queues(bench: Bench) -> None:
             server.user.expect("[]", "GET", "/api/executions?status=FAILED")
 
 
-MEASUREMENTS: dict[str, Measurement] = {"neighbours": neighbours, "queues": queues}
+MEASUREMENTS: dict[str, Measurement] = {
+    "neighbours": neighbours,
+    "neighbours-cluster": partial(neighbours, in_cluster=True),
+    "queues": queues,
+}

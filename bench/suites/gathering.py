@@ -2,11 +2,12 @@
 
 import json
 import resource
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from harness.bench import Bench, check
 from harness.playbooks import NOOP, Fields, each, playbook, total
+from harness.services import Target
 from harness.stepwell import Stepwell
 
 TABLE = "Gathering"
@@ -15,6 +16,10 @@ LINE = "'line ' ~ n ~ ' of the report\\n'"
 ROW = "{'id': n, 'name': 'row ' ~ n}"
 GROUP = "('g' ~ (n % 100))"
 PAIR = "('k' ~ (n // 2))"
+
+KEYCHAIN = "keychain: [{name: shop, kind: static, map: {token: k3y-Of-the-sh0p}}]\n"
+LINK = "'/orders/' ~ n ~ '?key=' ~ keychain.shop.token"
+SIDE_BY_SIDE = 5
 
 
 @dataclass
@@ -25,13 +30,16 @@ class Way:
     count: str
     #: The step to go back to while `ctx.n` is below the count.
     back_to: str = ""
+    has_secret: bool = False
 
-    def playbook(self, count: int) -> str:
+    def playbook(self, count: int, url: str) -> str:
         last = total(self.count)
         if self.back_to:
             arc = {"step": self.back_to, "when": "{{ ctx.n < count }}"}
             last["next"] = {"arcs": [arc]}
-        return playbook("gather", [*self.steps, last], all=self.first, count=count, n=0)
+        steps = [*self.steps, last]
+        text = playbook("gather", steps, all=self.first, count=count, n=0, url=url)
+        return text + (KEYCHAIN if self.has_secret else "")
 
 
 def setting(value: object) -> Fields:
@@ -63,6 +71,31 @@ def paging(task: Fields, value: str) -> list[Fields]:
     return [{"step": "pages", "tool": [page]}]
 
 
+def side_by_side() -> list[Fields]:
+    """Each item pages by itself, and its task gives all that it has so far."""
+    has_more = f"{{{{ output.data | length < count // {SIDE_BY_SIDE} }}}}"
+    row = "{'of': n, 'page': iter.all | default([]) | length}"
+    page = {
+        **NOOP,
+        "name": "page",
+        "result": f"{{{{ iter.all | default([]) + [{row}] }}}}",
+        "set": {"iter.all": "{{ output.data }}"},
+        "spec": {
+            "policy": {
+                "rules": [{"when": has_more, "then": {"do": "jump", "to": "first"}}]
+            }
+        },
+    }
+    # A real task, so that the items take turns.
+    first = {"name": "first", "kind": "http", "url": "{{ url }}"}
+    loop = {"in": SIDE_BY_SIDE, "iterator": "n", "spec": {"mode": "parallel"}}
+    return [{"step": "each", "loop": loop, "tool": [first, page]}]
+
+
+def with_secret(way: Way) -> Way:
+    return replace(way, has_secret=True)
+
+
 GROWN = f"{{{{ ctx.all + [{ROW}] }}}}"
 WAYS = {
     "Text by `~`": text(f"{{{{ ctx.all ~ {LINE} }}}}"),
@@ -74,6 +107,23 @@ WAYS = {
         "{{ ctx.all + ('\\n' if ctx.all else '') + 'line ' ~ n }}"
     ),
     "Text at its start": text(f"{{{{ {LINE} ~ ctx.all }}}}"),
+    "Text by `set`": text(f"{{% set new = ctx.all ~ {LINE} %}}{{{{ new }}}}"),
+    "Text in a namespace": text(
+        "{% set ns = namespace(all=ctx.all) %}{% for word in ['line ', n, '\\n'] %}"
+        "{% set ns.all = ns.all ~ word %}{% endfor %}{{ ns.all }}"
+    ),
+    "Text with a secret": with_secret(text(f"{{{{ ctx.all ~ {LINK} ~ '\\n' }}}}")),
+    "A list with a secret": with_secret(items([], f"ctx.all + [{{'link': {LINK}}}]")),
+    "A map with a secret": with_secret(
+        items({}, f"dict(ctx.all, **{{'k' ~ n: {LINK}}})")
+    ),
+    "A list in each item's result": Way(
+        [], side_by_side(), "each.results | map('length') | sum"
+    ),
+    "A map at its start": items({}, f"dict({{'k' ~ n: {ROW}}}, **ctx.all)"),
+    "A map whose first value stays": items(
+        {}, f"dict({{'k' ~ (n // 3): 0, 'k' ~ n: {ROW}}}, **ctx.all)"
+    ),
     "A list by `+`": items([], f"ctx.all + [{ROW}]"),
     "A list at its start": items([], f"[{ROW}] + ctx.all"),
     "A list by `chain`": items([], f"ctx.all | chain([{ROW}]) | list"),
@@ -107,9 +157,9 @@ WAYS = {
 }
 
 
-def _cost(bench: Bench, way: Way, count: int) -> dict[str, float]:
+def _cost(bench: Bench, way: Way, count: int, url: str) -> dict[str, float]:
     stepwell = Stepwell(bench)
-    file = stepwell.file(way.playbook(count))
+    file = stepwell.file(way.playbook(count, url))
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
     ended, peak = stepwell.weigh("run", file, "--json")
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
@@ -122,9 +172,10 @@ def _cost(bench: Bench, way: Way, count: int) -> dict[str, float]:
 
 
 def gathering(bench: Bench) -> None:
+    url = Target(bench).url
     for name, way in WAYS.items():
         with bench.attempt(name), bench.part() as part:
-            costs = [_cost(part, way, bench.size(count)) for count in SIZES]
+            costs = [_cost(part, way, bench.size(count), url) for count in SIZES]
             cells: dict[str, float | str] = {}
             for what, largest in costs[-1].items():
                 ratios = (more[what] / less[what] for less, more in pairwise(costs))

@@ -16,6 +16,7 @@ from harness.bench import PROJECT, Bench, Measurement, Options
 from harness.report import Report
 
 from . import (
+    everyday,
     fairness,
     faults,
     files,
@@ -31,6 +32,7 @@ from . import (
 )
 
 TARGET = PROJECT / "target"
+BUILT = TARGET / f"{os.uname().machine}-unknown-linux-gnu/dist"
 SUITES: dict[str, dict[str, Measurement]] = {
     "peers": peers.MEASUREMENTS,
     "targets": targets.MEASUREMENTS,
@@ -46,10 +48,11 @@ SUITES: dict[str, dict[str, Measurement]] = {
     "gathering": {"gathering": gathering.gathering},
     "wide": wide.MEASUREMENTS,
     "limits": limits.MEASUREMENTS,
+    "training": everyday.MEASUREMENTS,
     "soak": {"soak": soak.soak},
     "faults": {"faults": faults.under_faults},
 }
-LONG_SUITES = ("soak", "faults")
+ONLY_BY_NAME = ("training", "soak", "faults")
 BY_NAME = {name: each for suite in SUITES.values() for name, each in suite.items()}
 
 
@@ -68,7 +71,7 @@ def parse() -> argparse.Namespace:
         "names",
         nargs="*",
         metavar="SUITE|NAME",
-        help="every suite but soak and faults by default",
+        help="every suite but training, soak and faults by default",
     )
     add("--seconds", type=float, help="of each timed load (5, or 1 with --quick)")
     add(
@@ -103,17 +106,17 @@ def parse() -> argparse.Namespace:
         help="who starts the runs: a run token, an admin token, or a run token that "
         "has only the paths of the playbooks that the server starts with (run)",
     )
-    add("--no-build", action="store_true", help="use target/dist as it is")
+    add("--no-build", action="store_true", help="use the programs as they are")
     add(
         "--binary",
         type=Path,
-        default=TARGET / "dist/stepwell",
+        default=BUILT / "stepwell",
         help="another Stepwell to measure",
     )
     add(
         "--load",
         type=Path,
-        default=TARGET / "dist/examples/load",
+        default=TARGET / "release/examples/load",
         help="another load driver",
     )
     arguments = parser.parse_intermixed_args()
@@ -132,18 +135,9 @@ def prepare(names: list[str], build: bool) -> None:
     if "paged-load" in names:
         steps.append(["bench/install", "dlt"])
     if build:
-        steps.append(
-            [
-                "cargo",
-                "build",
-                "--profile=dist",
-                "--locked",
-                "--workspace",
-                "--bins",
-                "--example",
-                "load",
-            ]
-        )
+        cargo = ["cargo", "build", "--locked", "--package"]
+        steps.append([*cargo, "stepwell-bench", "--release", "--example", "load"])
+        steps.append(["scripts/optimised", *cargo, "stepwell", "--profile", "dist"])
     for step in steps:
         if subprocess.run(step, cwd=PROJECT, stdout=sys.stderr, check=False).returncode:
             sys.exit(f"{' '.join(step)} failed")
@@ -178,7 +172,7 @@ def measure(bench: Bench, names: list[str]) -> None:
 
 def main() -> int:
     arguments = parse()
-    chosen = arguments.names or [suite for suite in SUITES if suite not in LONG_SUITES]
+    chosen = arguments.names or [suite for suite in SUITES if suite not in ONLY_BY_NAME]
     names = list(
         dict.fromkeys(name for each in chosen for name in SUITES.get(each, [each]))
     )

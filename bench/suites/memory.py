@@ -34,6 +34,32 @@ SELECT = """SELECT n AS id, 'customer ' || n AS name, 'user' || n * 7919 % 99998
     FROM generate_series(0::bigint, {last}) AS series (n)"""
 ADD_IDS = 'result = {"total": sum(row["id"] for row in rows)}'
 
+GIVEN: Fields = {"params": ["{{ get.data }}"]}
+#: The tasks that take rows in a field, and where each gives the sum of their ids.
+TAKERS: dict[str, tuple[Fields, str]] = {
+    "postgres": (
+        {
+            "kind": "postgres",
+            "auth": "db",
+            "sql": "SELECT sum(id) FROM json_to_recordset($1) AS rows (id bigint)",
+            **GIVEN,
+        },
+        "take.rows[0].sum",
+    ),
+    "duckdb": (
+        {
+            "kind": "duckdb",
+            "sql": "SELECT sum((row::JSON->>'id')::BIGINT) AS sum FROM (SELECT unnest($1) AS row)",
+            **GIVEN,
+        },
+        "take.rows[0].sum",
+    ),
+    "child": (
+        {"kind": "playbook", "path": "given", "payload": {"rows": "{{ get.data }}"}},
+        "take.total",
+    ),
+}
+
 
 @dataclass
 class Rows:
@@ -70,10 +96,15 @@ class Rows:
                 "get.stdout | fromjson",
             ),
         }
-        return {
-            name: playbooks.playbook(name, [{"step": "get", "tool": tool}, *_use(rows)])
+        steps = {
+            name: [{"step": "get", "tool": tool}, *_use(rows)]
             for name, (tool, rows) in tools.items()
         }
+        for name, (tool, total) in TAKERS.items():
+            get: Fields = {"step": "get", "tool": tools["http"][0]}
+            take: Fields = {"step": "take", "tool": tool}
+            steps[f"http-to-{name}"] = [get, take, playbooks.total(total)]
+        return {name: playbooks.playbook(name, it) for name, it in steps.items()}
 
     def report(self, bench: Bench, source: str, way: str, peak: float) -> None:
         cells: dict[str, Cell] = {way: peak / self.megabytes}
@@ -90,6 +121,9 @@ def _use(rows: str) -> list[Fields]:
     ]
 
 
+CHILD = playbooks.playbook("given", _use("rows"), rows=[])
+
+
 def _execute(server: Server, path: str, rows: Rows) -> None:
     result = server.execute(path)["result"]
     check(result == {"total": rows.total}, result)
@@ -101,6 +135,7 @@ def rows_run(bench: Bench) -> None:
     for name, playbook in rows.sources(bench).items():
         stepwell = Stepwell(bench)
         stepwell.store_credential("db", "postgres", url=postgres.url)
+        stepwell.file(CHILD, "given.yaml")
         argv = [bench.options.binary, "run", stepwell.file(playbook)]
         process, peak = bench.start(argv, stepwell.env), 0.0
         while process.child.poll() is None:
@@ -116,13 +151,13 @@ def rows_rest(bench: Bench) -> None:
     for name, playbook in rows.sources(bench).items():
         stepwell = Stepwell(bench)
         stepwell.store_credential("db", "postgres", url=postgres.url)
-        server = stepwell.serve(playbook)
+        server = stepwell.serve(playbook, CHILD)
         _execute(server, name, rows)
         rows.report(bench, name, "A server", _settled_peak(server))
         server.process.stop()
 
     rows = Rows.write(bench, bench.size(PAYLOAD_ROWS))
-    server = Stepwell(bench).serve(playbooks.playbook("given", _use("rows"), rows=[]))
+    server = Stepwell(bench).serve(CHILD)
     idle, body = server.peak_memory(), b'{"path":"given","payload":{"rows":%s}}'
     server.user.expect(str(rows.total), "POST", EXECUTE, body % rows.file.read_bytes())
     name = "a payload, less the idle server"
@@ -134,7 +169,7 @@ def rows_cluster(bench: Bench) -> None:
     stepwell.make_cluster()
     stepwell.store_credential("db", "postgres", url=stepwell.env["STEPWELL_DATABASE"])
     for name, playbook in rows.sources(bench).items():
-        server, worker = stepwell.serve(playbook), stepwell.work()
+        server, worker = stepwell.serve(playbook, CHILD), stepwell.work()
         _execute(server, name, rows)
         rows.report(bench, name, "A cluster's server", _settled_peak(server))
         rows.report(bench, name, "Its worker", worker.peak_memory())

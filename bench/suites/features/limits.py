@@ -248,4 +248,44 @@ def operations(bench: Bench) -> None:
     judge(bench, limit, said, "^503 .*256 MiB", seconds, server.peak_memory())
 
 
-PARTS = (settings, values, loads, sending, operations)
+def capacity(bench: Bench) -> None:
+    """These are met only after a while, so the time is what passes beyond that."""
+    server = Stepwell(bench, CAP).serve(
+        playbook(
+            "holds",
+            [
+                {"step": "fill", "set": {"ctx.held": f"{{{{ 'x' * {32 * MIB} }}}}"}},
+                {"step": "ask", "tool": {"kind": "shell", "cmds": "sleep 60"}},
+            ],
+            given="",
+        )
+    )
+    slow = (
+        "{% for a in range(1000) %}{% for b in range(1000) %}{% endfor %}{% endfor %}"
+    )
+    cases = [{"name": f"c{n}", "expect": {"status": "completed"}} for n in range(5000)]
+    tests = {
+        "content": one_step("p", {**NOOP, "result": slow}),
+        "tests": json.dumps({"cases": cases}),
+    }
+    began = time.perf_counter()
+    status, reply = server.admin.send("POST", "/api/catalog/test", tests)
+    said, seconds = f"{status} {reply.decode()}", time.perf_counter() - began - 30
+    limit = "30 s of playbook tests"
+    judge(bench, limit, said, "^400 .*30 s", seconds, server.peak_memory())
+
+    run = {"path": "holds", "payload": {"given": "x" * MIB}}
+    for _ in range(100):
+        began = time.perf_counter()
+        status, reply = server.user.send("POST", "/api/execute?wait=0.2", run)
+        if status != 200:
+            break
+    said, seconds = f"{status} {reply.decode()}", time.perf_counter() - began
+    limit = "1 GiB of running executions' data"
+    judge(
+        bench, limit, said, "^(429|503) .*too much data", seconds, server.peak_memory()
+    )
+    server.process.child.kill()
+
+
+PARTS = (settings, values, loads, sending, operations, capacity)
