@@ -96,7 +96,7 @@ class Rows:
                 "get.stdout | fromjson",
             ),
         }
-        steps = {
+        steps: dict[str, list[Fields]] = {
             name: [{"step": "get", "tool": tool}, *_use(rows)]
             for name, (tool, rows) in tools.items()
         }

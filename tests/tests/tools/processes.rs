@@ -46,8 +46,7 @@ fn a_timeout_kills_daemons_and_keeps_the_output() {
 #[test]
 fn daemons_die_with_a_cancelled_or_killed_run() {
     for signal in [Signal::INT, Signal::KILL] {
-        // More than a pipe holds, so the daemon starts only once Stepwell is watching the task.
-        for tool in both_kinds(&format!("seq 30000; {DAEMON}; sleep 600")) {
+        for tool in both_kinds(&format!("{DAEMON}; sleep 600")) {
             let stepwell = Stepwell::embedded();
             let mut run = stepwell.run(&playbook(tool)).spawn();
             let pid = daemon(&stepwell);
