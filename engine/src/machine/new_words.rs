@@ -40,15 +40,30 @@ impl Renderings {
             }
             (Value::Map(real), Value::Map(innocent)) if is_large => {
                 for key in own_keys(real, innocent).union(&own_keys(innocent, real)) {
-                    let [real, innocent] =
-                        [real, innocent].map(|it| it.get(key).unwrap_or(&Value::Null));
-                    self.add(real, innocent);
+                    let [real, innocent] = [real, innocent].map(|it| it.get(key));
+                    self.real.extend(real.map(|_| key.clone().into()));
+                    self.innocent.extend(innocent.map(|_| key.clone().into()));
+                    self.add(real.unwrap_or(&Value::Null), innocent.unwrap_or(&Value::Null));
                 }
             }
             _ => {
+                self.add_keys(real, innocent);
                 self.real.push(real.clone());
                 self.innocent.push(innocent.clone());
             }
+        }
+    }
+
+    /// Only where both have a map. The names in a secret that was parsed are common words.
+    fn add_keys(&mut self, real: &Value, innocent: &Value) {
+        if let Some((real, innocent)) = real.as_map().zip(innocent.as_map()) {
+            self.real.extend(real.keys().cloned().map(Value::from));
+            self.innocent.extend(innocent.keys().cloned().map(Value::from));
+        }
+        if real.type_name() == innocent.type_name() {
+            real.children()
+                .zip(innocent.children())
+                .for_each(|(one, other)| self.add_keys(one, other));
         }
     }
 

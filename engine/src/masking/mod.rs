@@ -171,9 +171,19 @@ impl Secrets {
             return Vec::new();
         }
         let mut found = self.search(bytes);
+        // A short secret next to a long one would stand alone once that is hidden.
+        let edges = |edge: fn(&Range<usize>) -> usize| -> BTreeSet<_> {
+            let long = found.iter().filter(|(_, pattern)| pattern.extent != Extent::WholeWord);
+            long.map(|(span, _)| edge(span)).collect()
+        };
+        let has_short = found.iter().any(|(_, pattern)| pattern.extent == Extent::WholeWord);
+        let (starts, ends) =
+            if has_short { (edges(|it| it.start), edges(|it| it.end)) } else { Default::default() };
         found.retain(|(span, pattern)| {
-            let is_apart =
-                || !ends_in_word(&bytes[..span.start]) && !starts_in_word(&bytes[span.end..]);
+            let is_apart = || {
+                (ends.contains(&span.start) || !ends_in_word(&bytes[..span.start]))
+                    && (starts.contains(&span.end) || !starts_in_word(&bytes[span.end..]))
+            };
             text.get(span.clone()).is_some() && (pattern.extent != Extent::WholeWord || is_apart())
         });
         if let Cow::Owned(plain) = unescaped(bytes) {

@@ -37,6 +37,21 @@ fn what_is_made_from_a_secret_is_masked_and_still_reaches_later_steps() {
 }
 
 #[test]
+fn what_is_made_from_a_secret_is_masked_as_a_key_and_beside_another() {
+    let workflow = r#"keychain: [{name: shop, kind: static, map: {token: k3y-Of-the-sh0p, pin: wq7z}}]
+workflow:
+  - step: a
+    tool:
+      kind: noop
+      result:
+        keys: "{{ [{keychain.shop.token | reverse: 1, 'plain': 2}] }}"
+        both: "{{ keychain.shop.token ~ keychain.shop.pin }} {{ keychain.shop.pin ~ keychain.shop.token }}"
+"#;
+    let shown = shown(&World::run(workflow, |_| ok(json!(null))));
+    assert!(shown.contains(r#"[{"***":1,"plain":2}]"#) && !shown.contains("wq7z"), "{shown}");
+}
+
+#[test]
 fn a_payload_value_that_the_keychain_takes_is_masked_from_the_first_event() {
     let workflow = "workload: {key: ''}
 keychain: [{name: api, kind: bearer, token: '{{ key }}'}]

@@ -90,17 +90,19 @@ fn what_is_made_from_a_secret_is_masked_however_much_has_been_gathered() {
     let line = format!("'row' ~ n ~ ' ' ~ ({token} | reverse if {late} else {token}) ~ '\\n'");
     let task = json!({"kind": "noop", "set": {
         "ctx.text": format!("{{{{ ctx.text ~ {line} }}}}"),
+        "ctx.keys": format!("{{{{ dict(ctx.keys, **{{({token} | replace('-', 'x') if {late} else 'key number ' ~ n): n}}) }}}}"),
         "ctx.rows": format!("{{{{ ctx.rows + [{{'key': {token} | replace('-', 'y') if {late} else {token}, 'id': 'row' ~ n}}] }}}}"),
         "ctx.map": format!("{{{{ dict(ctx.map, **{{'k' ~ n: {token} | replace('-', 'z') if {late} else {token}}}) }}}}"),
     }});
     let gather = json!({"loop": {"in": ITEMS, "iterator": "n"}, "tool": task});
     let root = json!({
-        "workload": {"text": "", "rows": [], "map": {}},
+        "workload": {"text": "", "rows": [], "map": {}, "keys": {}},
         "keychain": [{"name": "shop", "kind": "static", "map": {"token": "k3y-Of-the-sh0p"}}],
     });
     let steps = [gather, giving("{{ ctx }}")];
     server.http.register(&with(playbook("job", steps), root).to_string());
     let expected = json!({
+        "keys": (0..ITEMS).map(|n| (if n == ITEMS - 9 { "***".into() } else { format!("key number {n}") }, n)).collect::<Value>(),
         "text": (0..ITEMS).map(|n| format!("row{n} ***\n")).collect::<String>(),
         "rows": (0..ITEMS).map(|n| json!({"key": "***", "id": format!("row{n}")})).collect::<Value>(),
         "map": (0..ITEMS).map(|n| (format!("k{n}"), "***")).collect::<Value>(),
