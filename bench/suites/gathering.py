@@ -97,6 +97,7 @@ def with_secret(way: Way) -> Way:
 
 
 GROWN = f"{{{{ ctx.all + [{ROW}] }}}}"
+LINKS = f"{{{{ ctx.all + [{LINK}] }}}}"
 WAYS = {
     "Text by `~`": text(f"{{{{ ctx.all ~ {LINE} }}}}"),
     "Text around a value": text("{{ ctx.all }}line {{ n }} of the report\n"),
@@ -116,6 +117,13 @@ WAYS = {
     "A list with a secret": with_secret(items([], f"ctx.all + [{{'link': {LINK}}}]")),
     "A map with a secret": with_secret(
         items({}, f"dict(ctx.all, **{{'k' ~ n: {LINK}}})")
+    ),
+    "A result with a secret": with_secret(
+        Way(
+            [],
+            paging({**NOOP, "result": LINKS}, "{{ output.data }}"),
+            "ctx.all | length",
+        )
     ),
     "A list in each item's result": Way(
         [], side_by_side(), "each.results | map('length') | sum"

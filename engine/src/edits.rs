@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::masking::Secrets;
+use crate::masking::{MASK, Secrets};
 use crate::value::{Joinable, List, Map, Name, Piece, Pieces, Shared, Text, Value, latest};
 
 /// A smaller text or map is kept whole, for people to read.
@@ -40,6 +40,17 @@ impl Edit {
     /// `None` if it does not fit the value.
     pub fn applied_to(&self, value: &Value) -> Option<Value> {
         self.applied_at(&self.path, value)
+    }
+
+    /// The same edit of the masked value. `None` if masking may have merged a key of its path with others.
+    pub fn masked(&self, secrets: &Secrets) -> Option<Self> {
+        let Self { path, splice, value } = self;
+        let is_plain = path.iter().all(|key| secrets.mask(key) == **key && !key.contains(MASK));
+        is_plain.then(|| Self {
+            path: path.clone(),
+            splice: *splice,
+            value: secrets.mask_value(value),
+        })
     }
 
     fn applied_at(&self, path: &[Name], old: &Value) -> Option<Value> {
@@ -134,8 +145,7 @@ impl Growth {
         }
         let (weight, last) = (value.weight(), self.last.take());
         let before = std::mem::replace(&mut self.weight, weight);
-        let edits = last.as_ref().filter(|_| !secrets.appear_in(value));
-        let edits = edits.and_then(|last| between(last, value, secrets));
+        let edits = last.as_ref().and_then(|last| between(last, value, secrets));
         if edits.is_none() && (last.is_some() || weight < before) {
             self.times = 0;
             return None;

@@ -1,6 +1,7 @@
 //! Events as the store keeps them: masked for reading, sealed for replay, and large values apart.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+use std::mem::take;
 use std::pin::pin;
 
 use serde::{Deserialize, Serialize};
@@ -16,6 +17,7 @@ use stepwell_worker::threads::polled_aside;
 pub use crate::blobs::Blobs;
 pub(crate) use crate::blobs::damaged;
 use crate::blobs::{self, from_json, to_json};
+use crate::series::{LatestVersions, Replayed, SealedVersion};
 use crate::{Archive, Error, Result, large_reads};
 
 /// Stands for a value that is stored apart, and was not fetched.
@@ -48,10 +50,10 @@ struct Body {
     /// The event's position in the row, the value's position in the event, and its blob.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     blobs: Vec<(usize, usize, ContentHash)>,
+    /// Placed likewise. Only a sealed body has any.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    versions: Vec<(usize, usize, SealedVersion)>,
 }
-
-/// The blob of the latest version in each of an execution's series.
-pub(crate) type LatestVersions = HashMap<usize, ContentHash>;
 
 /// Writes one execution's events and result.
 pub(crate) struct Writer<'a> {
@@ -75,26 +77,27 @@ impl Writer<'_> {
     }
 
     fn row(&mut self, epoch: Epoch, first_seq: Seq, events: Vec<Entry>) -> Append {
-        let mut real = Body { events, blobs: Vec::new() };
+        let mut real = Body { events, blobs: Vec::new(), versions: Vec::new() };
+        let mut shown_blobs = Vec::new();
         for (position, Entry(_, event)) in real.events.iter_mut().enumerate() {
             for (slot, value) in event.values_mut().into_iter().enumerate() {
                 let event = Seq(first_seq.0 + position as u32);
                 let version = self.versions.pop_front_if(|it| (it.event, it.slot) == (event, slot));
-                let base = version.as_ref().and_then(|it| self.latest.remove(&it.series));
-                if (version.is_none() && !value.outweighs(BLOB_BYTES))
-                    || self.secrets.appear_in(value)
-                {
-                    continue;
-                }
-                let (value, series) = (std::mem::take(value), version.as_ref().map(|it| it.series));
-                let hash = match base.zip(version.and_then(|it| it.edits)) {
-                    Some((base, edits)) => {
-                        blobs::write_edits(&mut self.batch.blobs, self.root, base, edits)
+                let (hash, sealed) = match version {
+                    Some(version) => {
+                        let (blobs, value) = (&mut self.batch.blobs, take(value));
+                        self.latest.write(blobs, self.root, self.secrets, version, value)
                     }
-                    None => self.blob(&value),
+                    None if !value.outweighs(BLOB_BYTES) || self.secrets.appear_in(value) => {
+                        continue;
+                    }
+                    None => (self.blob(&take(value)), None),
                 };
-                self.latest.extend(series.map(|series| (series, hash)));
-                real.blobs.push((position, slot, hash));
+                shown_blobs.push((position, slot, hash));
+                match sealed {
+                    Some(version) => real.versions.push((position, slot, version)),
+                    None => real.blobs.push((position, slot, hash)),
+                }
             }
         }
         let masked = (!self.secrets.is_empty())
@@ -104,7 +107,7 @@ impl Writer<'_> {
                     .map(|Entry(at, event)| Entry(*at, event.masked(self.secrets)))
                     .collect::<Vec<_>>()
             })
-            .filter(|masked| *masked != real.events);
+            .filter(|masked| !real.versions.is_empty() || *masked != real.events);
         let count = real.events.len() as u32;
         let (shown, sealed) = match masked {
             None => (real, None),
@@ -112,7 +115,7 @@ impl Writer<'_> {
                 let (key, place) = (self.keys.sealing(), place(self.execution, first_seq));
                 let sealed = key.seal(to_json(&real).as_bytes(), &binding(&place));
                 self.batch.sealed_with.insert(key.id());
-                (Body { events, blobs: real.blobs }, Some(sealed))
+                (Body { events, blobs: shown_blobs, versions: Vec::new() }, Some(sealed))
             }
         };
         Append {
@@ -168,7 +171,7 @@ pub async fn shown_in_turn(
             let warning = Entry(Timestamp(0), Event::Warned(warning));
             Ok(vec![(Seq(row.next_seq().0.saturating_sub(1)), warning)])
         }
-        events => Ok((row.first_seq.0..).map(Seq).zip(events?).collect()),
+        body => Ok((row.first_seq.0..).map(Seq).zip(body?.events).collect()),
     }
 }
 
@@ -192,6 +195,7 @@ pub async fn replay(
 ) -> Result<()> {
     let reading = pin!(async {
         let (mut from, mut wanted) = (Seq(0), FIRST_ROWS);
+        let mut replayed = Replayed::default();
         loop {
             let rows = store.journal(execution.id, from, wanted).await?;
             large_reads::count(rows.iter().map(|row| row.body.len()).sum()).await;
@@ -207,7 +211,12 @@ pub async fn replay(
                     None => None,
                 };
                 let json = opened.as_deref().unwrap_or(row.body.as_bytes());
-                each(read_body(store, execution.root, row, json, Large::Load, blobs).await?)?;
+                let Body { mut events, versions, .. } =
+                    read_body(store, execution.root, row, json, Large::Load, blobs).await?;
+                for (position, slot, version) in versions {
+                    *value_at(&mut events, position, slot)? = replayed.read(version)?;
+                }
+                each(events)?;
                 from = row.next_seq();
             }
             if rows.len() < wanted as usize {
@@ -229,12 +238,12 @@ async fn read_body(
     json: &[u8],
     large: Large,
     reader: &mut Blobs,
-) -> Result<Vec<Entry>> {
+) -> Result<Body> {
     if row.version > JOURNAL_FORMAT {
         let cause = "a newer release of Stepwell wrote this journal; upgrade Stepwell";
         return Err(Error::Internal(cause.into()));
     }
-    let Body { mut events, blobs } = from_json(json)?;
+    let Body { mut events, blobs, versions } = from_json(json)?;
     if events.len() != row.events as usize {
         return Err(damaged("a row has lost some of its events"));
     }
@@ -247,16 +256,18 @@ async fn read_body(
                 Started { .. } | Prepared { .. } | ItemsListed { .. } | TaskFinished { .. }
             ))
         );
-        let value = events
-            .get_mut(position)
-            .and_then(|Entry(_, event)| event.values_mut().into_iter().nth(slot));
-        *value.ok_or_else(|| damaged("a blob has no place in its row"))? = match large {
+        *value_at(&mut events, position, slot)? = match large {
             Large::Omit => OMITTED.into(),
             Large::OfData if !is_data => OMITTED.into(),
             Large::Load | Large::OfData => reader.read(store, root, hash).await?,
         };
     }
-    Ok(events)
+    Ok(Body { events, blobs: Vec::new(), versions })
+}
+
+fn value_at(events: &mut [Entry], position: usize, slot: usize) -> Result<&mut Value> {
+    let value = events.get_mut(position).and_then(|it| it.1.values_mut().into_iter().nth(slot));
+    value.ok_or_else(|| damaged("a value has no place in its row"))
 }
 
 /// The same batch under another key, for when a rotation has overtaken it.

@@ -20,6 +20,7 @@ pub mod limits;
 mod metrics;
 mod playbook_metrics;
 mod recall;
+mod series;
 #[cfg(test)]
 mod simulation;
 

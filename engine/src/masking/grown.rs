@@ -9,7 +9,7 @@ use crate::value::{Joinable, Map, Piece, Pieces, Shared, Text, Value};
 
 impl Secrets {
     /// False is certain, but a secret that a piece seems to hold may be part of a longer word, or replaced.
-    pub(crate) fn may_appear_in(&self, value: &Value) -> bool {
+    pub fn may_appear_in(&self, value: &Value) -> bool {
         match value {
             _ if self.is_empty() => false,
             _ if let Some(may) = self.may_be_in_pieces(value) => may,

@@ -49,6 +49,11 @@ impl Secrets {
         self.groups.is_empty()
     }
 
+    /// It changes whenever a secret is added.
+    pub fn edition(&self) -> u64 {
+        self.edition
+    }
+
     /// Whether this is a secret that is not known yet. Blank text is no secret.
     pub fn lacks(&self, secret: &str) -> bool {
         !secret.trim().is_empty() && !self.groups.iter().any(|group| group.known.contains(secret))

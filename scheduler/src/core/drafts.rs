@@ -11,7 +11,8 @@ use stepwell_store::{Batch, Description, Ending, Epoch};
 
 use super::commit::Part;
 use super::{Action, Core, Finished};
-use crate::journal::{LatestVersions, Writer};
+use crate::journal::Writer;
+use crate::series::LatestVersions;
 
 /// What one execution adds to a commit, before any of its values is masked.
 pub struct Record {

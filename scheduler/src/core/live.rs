@@ -18,7 +18,7 @@ use stepwell_worker::remote::wire::AttemptId;
 use super::Finished;
 use super::calls::CallStage;
 use super::concurrency::Permit;
-use crate::journal::LatestVersions;
+use crate::series::LatestVersions;
 
 pub struct Live {
     pub row: NewExecution,
@@ -163,7 +163,7 @@ impl Live {
             is_recursive: false,
             wake_at: None,
             memory: Memory::default(),
-            latest_versions: LatestVersions::new(),
+            latest_versions: LatestVersions::default(),
             jobs: BTreeMap::new(),
         }
     }

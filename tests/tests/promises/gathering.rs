@@ -4,7 +4,8 @@ use crate::*;
 
 in_both_modes!(
     every_way_outlasts_a_restart_in_little_room,
-    results_that_grow_side_by_side_take_little_room
+    results_that_grow_side_by_side_take_little_room,
+    a_growing_result_with_a_secret_is_stored_once_and_never_shown
 );
 
 const ITEMS: usize = 400;
@@ -108,4 +109,39 @@ fn what_is_made_from_a_secret_is_masked_however_much_has_been_gathered() {
         "map": (0..ITEMS).map(|n| (format!("k{n}"), "***")).collect::<Value>(),
     });
     assert_eq!(server.http.completed(&start(&server, "job")), expected);
+}
+
+fn a_growing_result_with_a_secret_is_stored_once_and_never_shown(mode: Mode) {
+    const TOKEN: &str = "k3y-Of-the-sh0p";
+    const PLAIN_ITEMS: usize = 50;
+    let site = Site::new(mode);
+    site.target.on("/sink", [Reply::text(200, "")]);
+    let mut server = site.serve();
+    let key = format!("keychain.shop.token if n >= {PLAIN_ITEMS} else 'none'");
+    let result = format!("{{{{ ctx.rows + [{{'key': {key}, 'pad': n ~ 'x' * 200}}] }}}}");
+    let task = json!({"kind": "noop", "result": result, "set": {"ctx.rows": "{{ output.data }}"}});
+    let gather = json!({"loop": {"in": ITEMS, "iterator": "n"}, "tool": task});
+    let send = with(call("sink"), json!({"method": "POST", "json": "{{ s0.results[300] }}"}));
+    let keychain = json!([{"name": "shop", "kind": "static", "map": {"token": TOKEN}}]);
+    let root = json!({"workload": {"rows": []}, "keychain": keychain});
+    server.http.register(&with(playbook("job", [gather, wait_for_go(), send]), root).to_string());
+    let id = start(&server, "job");
+    await_approvals(&server, 1);
+    server.process.stop(Signal::TERM).success();
+    // Whole versions would take 18 MB, and as much again sealed.
+    assert_stores_under(&site, 2_000_000);
+    let sealed = site.sql("SELECT sum(length(sealed)) FROM journal");
+    assert!(sealed.trim().parse::<usize>().unwrap() < 2_000_000, "{sealed}");
+
+    let server = site.serve();
+    go(&server, &id);
+    server.http.completed(&id);
+    let rows = |key: &str| -> Value {
+        let row = |n| json!({"key": if n < PLAIN_ITEMS { "none" } else { key }, "pad": format!("{n}{}", "x".repeat(200))});
+        (0..=300).map(row).collect()
+    };
+    assert!(site.target.requests("/sink")[0].json() == rows(TOKEN));
+    let shown =
+        server.http.get(&format!("/api/executions/{id}?include_large=true")).json().to_string();
+    assert!(shown.contains(&rows("***").to_string()) && !shown.contains(TOKEN));
 }
