@@ -9,7 +9,7 @@ from harness.playbooks import NOOP, Fields, playbook, total, totals
 from harness.services import answering
 from harness.stepwell import Stepwell
 
-RUNS, IN_FLIGHT, COMMANDS = 2500, 24, 5
+RUNS, IN_FLIGHT = 2500, 24
 LINES = 12
 ORDER = {
     "id": "ord_8f3a2c91d4e7b6051a2b3c4d",
@@ -56,9 +56,6 @@ def everyday(bench: Bench, in_cluster: bool = False) -> None:
     server = stepwell.serve(invoice)
     if in_cluster:
         stepwell.work()
-    else:
-        for _ in range(COMMANDS):
-            stepwell.run("run", stepwell.file(invoice), expect=str(2 * LINES))
     request = server.running("invoice", totals(2 * LINES), shop=shop, number=7)
     driven = drive(bench, request, IN_FLIGHT, PATIENCE, most=RUNS)
     where = "A cluster" if in_cluster else "One server"

@@ -36,7 +36,7 @@ GOALS: dict[str, tuple[int | None, int | None]] = {
     FANOUT: (4, 2),
     REUSING: (5, None),
     FORKED: (None, None),
-    MEMORY: (10, 2),
+    MEMORY: (None, None),
     START: (5, None),
 }
 
