@@ -90,11 +90,7 @@ impl Watchdog {
 
 impl Watch {
     fn tell(&self, change: char, root: Pid) -> io::Result<()> {
-        self.send(&format!(
-            "{change} {}
-",
-            root.as_raw_pid()
-        ))
+        self.send(&format!("{change} {}\n", root.as_raw_pid()))
     }
 
     fn send(&self, line: &str) -> io::Result<()> {

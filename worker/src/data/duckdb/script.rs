@@ -60,28 +60,17 @@ impl Script {
 
     /// Adds a statement whose output is of no interest.
     pub fn set_up(&mut self, sql: &str) -> Result<()> {
-        self.push(&[
-            &one_line(sql)?,
-            ";
-",
-        ]);
+        self.push(&[&one_line(sql)?, ";\n"]);
         Ok(())
     }
 
     pub fn start(&mut self, in_transaction: bool) {
         self.in_transaction = in_transaction;
         self.push(&[
-            if in_transaction {
-                "BEGIN;
-"
-            } else {
-                ""
-            },
-            ".changes on
-.print ",
+            if in_transaction { "BEGIN;\n" } else { "" },
+            ".changes on\n.print ",
             NEXT,
-            "
-",
+            "\n",
         ]);
     }
 
@@ -95,41 +84,18 @@ impl Script {
         self.parts.push(line.clone());
         // The rows alone do not tell a decimal or a blob from text. A write cannot be described, but its result can.
         if statement.is_query() || statement.starts(PIVOTS) {
-            self.push(&[
-                ";
-.print ",
-                TYPES,
-                "
-DESCRIBE ",
-            ]);
+            self.push(&[";\n.print ", TYPES, "\nDESCRIBE "]);
             self.parts.push(line);
         } else if statement.starts(WRITES) && statement.mentions(&["RETURNING"]) {
-            self.push(&[
-                ";
-.print ",
-                TYPES,
-                "
-DESCRIBE FROM _",
-            ]);
+            self.push(&[";\n.print ", TYPES, "\nDESCRIBE FROM _"]);
         }
-        self.push(&[
-            ";
-.print ",
-            NEXT,
-            "
-",
-        ]);
+        self.push(&[";\n.print ", NEXT, "\n"]);
         self.statements += 1;
     }
 
     pub fn parts(&self) -> Vec<&str> {
         let parts = self.parts.iter().map(|part| part.as_str());
-        parts
-            .chain(self.in_transaction.then_some(
-                "COMMIT;
-",
-            ))
-            .collect()
+        parts.chain(self.in_transaction.then_some("COMMIT;\n")).collect()
     }
 }
 
