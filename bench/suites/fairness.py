@@ -7,13 +7,14 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
-from harness.bench import Bench, Measurement, milliseconds, until
+from harness.bench import Bench, Measurement, check, milliseconds, until
 from harness.client import Client
 from harness.playbooks import GET, NOOP, Fields, each, loop, one_step, playbook, total
 from harness.services import Postgres, Target, paged_api
 from harness.stepwell import EXECUTE, Server, Stepwell
 
 PAUSE = 0.005
+END_BYTES = 65_536
 LOOK_UP = "{{ rows | selectattr('id', 'eq', n) | list | length }}"
 NESTED = "{% for a in range(count) %}{% for b in range(1000) %}{% endfor %}{% endfor %}"
 CHILD: Fields = {"kind": "playbook", "path": "child"}
@@ -81,13 +82,20 @@ def neighbours(bench: Bench, in_cluster: bool = False) -> None:
     beside = partial(_beside, bench, table, server, target.url)
     ids: dict[str, str] = {}
 
+    def ends_of(expect: str, method: str, route: str, body: object = None) -> bytes:
+        """Searching all of a large reply would hold up this program's own small requests."""
+        status, reply = server.user.send(method, route, body)
+        ends = reply[:END_BYTES] + reply[-END_BYTES:]
+        check(status == 200 and expect.encode() in ends, f"{status} {ends[:400]!r}")
+        return ends
+
     def run(
         path: str, status: str = "COMPLETED", **payload: object
     ) -> Callable[[], None]:
         body = json.dumps({"path": path, "payload": payload}).encode()
 
         def to_its_end() -> None:
-            reply = server.user.expect(status, "POST", EXECUTE, body)
+            reply = ends_of(status, "POST", EXECUTE, body)
             ids[path] = (
                 reply.partition(b'"execution_id":"')[2].partition(b'"')[0].decode()
             )
@@ -95,9 +103,7 @@ def neighbours(bench: Bench, in_cluster: bool = False) -> None:
         return to_its_end
 
     def ask(method: str, path: str, rest: str, expect: str) -> Callable[[], bytes]:
-        return lambda: server.user.expect(
-            expect, method, f"/api/executions/{ids[path]}{rest}"
-        )
+        return lambda: ends_of(expect, method, f"/api/executions/{ids[path]}{rest}")
 
     beside("Nothing", lambda: time.sleep(1))
     few = [{"id": n} for n in range(size(15_000))]
